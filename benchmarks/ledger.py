@@ -25,6 +25,7 @@ from photomill.ledger.migrate import migrate
 from photomill.ledger.tallies import fold
 from photomill.service.metrics import metrics_text
 from photomill.settings import Settings
+from photomill.worker.supervisor import SHARED_SECONDS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from backends import Postgresql
@@ -32,7 +33,7 @@ from processes import until
 from service_kit import Server
 
 PHOTOS = 20_000
-NOTHING = Succeeded(Original(sha256="0" * 64, bytes=0), Made(outputs=[]))
+NOTHING = Made(outputs=[])
 
 
 def filled(url, photos):
@@ -44,17 +45,22 @@ def filled(url, photos):
 
 
 def drain(url, name, size, most=PHOTOS, work=0):
-    """Claims and records until nothing is left. Returns when it began and ended, and each claim's seconds."""
+    """Claims until nothing is left, recording as often as a worker does. Returns its start, its end and each wait."""
     with closing(Ledger(url, Limits())) as ledger:
         queries.latest_batches(ledger)
-        began, waits = time.time(), []
+        began = recorded = time.time()
+        waits, ended = [], []
         while len(waits) * size < most:
             asked = time.perf_counter()
             if not (taken := claims.claim(ledger, name, size, idle=True)):
                 break
             waits.append(time.perf_counter() - asked)
             time.sleep(work * random.uniform(0.5, 1.5)) if work else None
-            claims.finish(ledger, [(claim, NOTHING) for claim in taken])
+            ended += [(each, Succeeded(Original(sha256=f"{each.photo.key:064}", bytes=0), NOTHING)) for each in taken]
+            if time.time() >= recorded + SHARED_SECONDS:
+                claims.finish(ledger, ended)
+                recorded, ended = time.time(), []
+        claims.finish(ledger, ended)
         return began, time.time(), waits
 
 
@@ -85,23 +91,25 @@ def main(bench):
     with Postgresql(durable=True) as server:
         backends = {"SQLite": lambda: next(files), "PostgreSQL": server.new_database}
 
-        def pgqueuer(size):
+        def pgqueuer(size, claimers, photos):
             dsn = server.new_database().set(drivername="postgresql").render_as_string()
-            return float(subprocess.check_output([python, PEERS / "pgqueuer_drain.py", dsn, str(PHOTOS), str(size)]))
+            arguments = map(str, (dsn, photos, size, claimers))
+            return float(subprocess.check_output([python, PEERS / "pgqueuer_drain.py", *arguments]))
 
-        def best(measure):
-            return f"{statistics.median(measure() for _ in range(bench.rounds)):,.0f}"
+        def rates(size, claimers):
+            photos = min(PHOTOS, size * 4_000)
+            rounds = [
+                (
+                    *(rate(new(), size, claimers, photos)[0] for new in backends.values()),
+                    pgqueuer(size, claimers, photos),
+                )
+                for _ in range(bench.rounds)
+            ]
+            return size, claimers, *(f"{statistics.median(side):,.0f}" for side in zip(*rounds, strict=True))
 
         table(
-            ["Claim size", "SQLite", "PostgreSQL", "pgqueuer"],
-            (
-                (
-                    size,
-                    *(best(lambda new=new, size=size: rate(new(), size, 1)[0]) for new in backends.values()),
-                    best(lambda size=size: pgqueuer(size)),
-                )
-                for size in (10, 100)
-            ),
+            ["Claim size", "Claimers", "SQLite", "PostgreSQL", "pgqueuer"],
+            (rates(size, claimers) for size in (1, 10, 100) for claimers in (1, 2)),
         )
         crowds = ((1, 0, 2_000), (8, 0, 2_000), (64, 0, 2_000), (1, 0.5, 20), (64, 0.5, 1_280))
         measured = (

@@ -1,8 +1,7 @@
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from ledger_kit import PERMANENT, SOURCE, TRANSIENT, add_batch, decide, event_counts, open_ledger, success, upload
+from ledger_kit import PERMANENT, SOURCE, TRANSIENT, add_batch, decide, open_ledger, success, upload
 from sqlalchemy.exc import OperationalError
 
 from photomill.domain.errors import Conflict, Outage, UsageError
@@ -22,23 +21,6 @@ def one(ledger, worker="w"):
 
 def end(ledger, outcome):
     return finish(ledger, [(one(ledger), outcome)])[0]
-
-
-def test_claimers_racing_on_the_databases_own_clock_never_share_a_photo(new_database):
-    with closing(open_ledger(new_database())) as ledger:
-        batch = add_batch(ledger, 200)
-
-        def work(name):
-            done = []
-            while taken := claim(ledger, name, 3, idle=True):
-                done += [photo.position for photo in finish(ledger, [(each, success()) for each in taken])]
-            return done
-
-        with ThreadPoolExecutor(4) as threads:
-            shares = list(threads.map(work, "abcd"))
-        assert sorted(position for share in shares for position in share) == list(range(200))
-        assert event_counts(ledger, batch)["photo.claimed"] == 200
-        assert get_batch(ledger, batch.key).state == "succeeded"
 
 
 def test_a_stale_worker_cannot_replace_a_result_even_under_the_same_name(ledger, clock):

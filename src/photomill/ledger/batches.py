@@ -11,12 +11,12 @@ from photomill.domain.errors import Conflict, UsageError
 from photomill.domain.shapes import Original
 from photomill.domain.states import BatchState, Counts, Moderation, PhotoState
 from photomill.domain.work import Source
-from photomill.ledger.bulk import insert_rows
+from photomill.ledger.bulk import Write, insert_rows
 from photomill.ledger.change import Change, changing
 from photomill.ledger.claims import take_back
 from photomill.ledger.database import Ledger
 from photomill.ledger.objects import record_objects
-from photomill.ledger.rows import BatchRow, PhotoRow, batch_row
+from photomill.ledger.rows import BatchRow, PhotoRow, batch_row, tally_of
 from photomill.ledger.schema import batches, photos
 
 _CHUNK = 2_000
@@ -58,7 +58,7 @@ def create_batch(ledger: Ledger, new: NewBatch, manifest: Iterable[NewPhoto]) ->
         values = vars(new) | Counts()._asdict() | {"stands_for": new.stands_for or new.fingerprint}
         values |= {"id": f"bat_{secrets.token_hex(10)}", "state": BatchState.QUEUED, "revision": 0, "turn": 0}
         values |= {"carried": 0, "created_at": now, "updated_at": now}
-        change = Change(ledger, connection, batch_row(connection.execute(_INSERT_BATCH, values).one()))
+        change = Change(ledger, connection, batch_row(connection.execute(_INSERT_BATCH, values).one()), now)
         change.log("batch.queued", detail=new.retry_of and f"follows {new.retry_of}")
         remaining = iter(manifest)
         while chunk := list(islice(remaining, _CHUNK)):
@@ -73,7 +73,7 @@ def cancel(ledger: Ledger, batch: int) -> BatchRow:
         if not change.cancelled:
             if change.batch.state.terminal:
                 raise Conflict(f"{change.batch.id} has already {change.batch.state}, so there is nothing to cancel.")
-            change.batch = change.batch._replace(state=BatchState.CANCELLING, cancel_requested_at=change.now)
+            change.set(state=BatchState.CANCELLING, cancel_requested_at=change.now)
             change.log("batch.cancelling")
             waiting = photos.c.state == PhotoState.QUEUED
             moved = change.move_all(waiting, "photo.cancelled", state=PhotoState.CANCELLED, finished_at=change.now)
@@ -83,6 +83,7 @@ def cancel(ledger: Ledger, batch: int) -> BatchRow:
 
 
 _INSERT_BATCH = batches.insert().returning(batches)
+_NEW_PHOTOS = Write(photos, PhotoRow._fields[1:])
 
 
 def _add_photos(change: Change, chunk: Sequence[NewPhoto]) -> None:
@@ -98,10 +99,10 @@ def _add_photos(change: Change, chunk: Sequence[NewPhoto]) -> None:
         if new.carries in earlier:
             row = _carry(change, row, earlier[new.carries])
         rows.append(row)
-    insert_rows(change.connection, photos, [dict(zip(PhotoRow._fields[1:], row[1:], strict=True)) for row in rows])
+    insert_rows(change.connection, _NEW_PHOTOS, [row[1:] for row in rows])
     record_objects(change.connection, rows)
-    change.count(Counts._make(map(sum, zip(*(row.tally() for row in rows), strict=True))))
-    change.batch = change.batch._replace(carried=change.batch.carried + sum(bool(row.finished_at) for row in rows))
+    change.count(tally_of(rows))
+    change.set(carried=change.batch.carried + sum(bool(row.finished_at) for row in rows))
 
 
 def _queued(change: Change, new: NewPhoto, position: int) -> PhotoRow:

@@ -2,61 +2,108 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 from pydantic_core import to_json
 
-Rows = Sequence[Mapping[str, Any]]
-"""All with the same columns."""
+from photomill.ledger.schema import Packed
 
 
-def insert_rows(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
+class Write(NamedTuple):
+    table: sa.Table
+    columns: tuple[str, ...]
+    updates: bool = False
+    """The first column is then the key of the row to change."""
+
+
+Writes = Mapping[Write, Sequence[Sequence[Any]]]
+"""Each with its rows. None changes a row that another does."""
+
+
+def insert_rows(connection: sa.Connection, write: Write, rows: Sequence[Sequence[Any]]) -> None:
     if rows and connection.dialect.name == "sqlite":
-        connection.execute(_insert(table), rows)
+        _one_by_one(connection, {write: rows})
     elif rows:
-        columns = ", ".join(f'"{name}"' for name in rows[0])
-        _with_rows(connection, f"INSERT INTO {table.name} ({columns}) SELECT {columns} FROM {_given(table)}", rows)
+        connection.execute(_at_once(write, 0), _as_json({write: rows}))
 
 
-def update_rows(connection: sa.Connection, table: sa.Table, keys: Sequence[int], rows: Rows) -> None:
-    if connection.dialect.name == "sqlite":
-        connection.execute(_update(table), [{"at": key, **row} for key, row in zip(keys, rows, strict=True)])
-    else:
-        changes = ", ".join(f'"{name}" = given."{name}"' for name in rows[0])
-        # The planner takes any list for 100 rows, and may scan the table for them. The bounds keep it on the index.
-        found = f"{table.name}.key = given.key AND {table.name}.key BETWEEN %s AND %s"
-        keyed = [{"key": key, **row} for key, row in zip(keys, rows, strict=True)]
-        _with_rows(
-            connection,
-            f"UPDATE {table.name} SET {changes} FROM {_given(table)} WHERE {found}",
-            keyed,
-            min(keys),
-            max(keys),
-        )
+def write_around(
+    connection: sa.Connection, before: Writes, update: sa.Update, values: Mapping[str, Any], after: Writes
+) -> Sequence[Any]:
+    """Write `before`, update one row and return it, and write `after` while holding that row's lock."""
+    if connection.dialect.name != "sqlite":
+        statement = _in_order(tuple(before), update, tuple(after))
+        return connection.execute(statement, {**values, **_as_json({**before, **after})}).one()
+    _one_by_one(connection, before)
+    row = connection.execute(update, values).one()
+    _one_by_one(connection, after)
+    return row
 
 
-def _given(table: sa.Table) -> str:
-    return f"json_populate_recordset(NULL::{table.name}, %s) AS given"
-
-
-def _with_rows(connection: sa.Connection, statement: str, rows: Rows, *parameters: int) -> None:
-    plain = [
-        {
-            name: value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
-            for name, value in row.items()
-        }
-        for row in rows
-    ]
-    connection.exec_driver_sql(statement, (to_json(plain).decode(), *parameters))
+def _one_by_one(connection: sa.Connection, writes: Writes) -> None:
+    for write, rows in writes.items():
+        packed = _packed(write, rows)
+        connection.exec_driver_sql(_for_one_row(write), [tuple(row) for row in packed])
 
 
 @cache
-def _insert(table: sa.Table) -> sa.Insert:
-    return table.insert()
+def _for_one_row(write: Write) -> str:
+    places = {f'"{name}"': f"?{number}" for number, name in enumerate(write.columns, 1)}
+    if not write.updates:
+        return f"INSERT INTO {write.table.name} ({', '.join(places)}) VALUES ({', '.join(places.values())})"
+    found, *changes = (f"{name} = {place}" for name, place in places.items())
+    return f"UPDATE {write.table.name} SET {', '.join(changes)} WHERE {found}"
+
+
+def _packed(write: Write, rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
+    if not (shapes := _shapes(write)):
+        return rows
+    packed = [list(row) for row in rows]
+    for row in packed:
+        for at in shapes:
+            row[at] = Packed.pack(row[at])
+    return packed
 
 
 @cache
-def _update(table: sa.Table) -> sa.Update:
-    return table.update().where(table.c.key == sa.bindparam("at"))
+def _shapes(write: Write) -> list[int]:
+    return [at for at, name in enumerate(write.columns) if isinstance(write.table.c[name].type, Packed)]
+
+
+def _as_json(writes: Writes) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for number, (write, rows) in enumerate(writes.items()):
+        named = [dict(zip(write.columns, row, strict=True)) for row in _packed(write, rows)]
+        values[f"rows_{number}"] = to_json(named).decode()
+        if write.updates:
+            keys = [row[0] for row in rows]
+            values |= {f"least_{number}": min(keys), f"most_{number}": max(keys)}
+    return values
+
+
+@cache
+def _at_once(write: Write, number: int, after: sa.ColumnElement[bool] = sa.true()) -> sa.Insert | sa.Update:  # noqa: B008
+    table, listed = write.table, sa.cast(sa.bindparam(f"rows_{number}", type_=sa.Text), sa.JSON)
+    columns = (sa.column(name, table.c[name].type) for name in write.columns)
+    given = sa.func.json_to_recordset(listed).table_valued(*columns).render_derived(with_types=True)
+    if not write.updates:
+        return table.insert().from_select(write.columns, sa.select(given).where(after))
+    key, *changed = write.columns
+    # The planner takes any list for 100 rows, and may scan the table for them. The bounds keep it on the index.
+    near = table.c[key].between(sa.bindparam(f"least_{number}"), sa.bindparam(f"most_{number}"))
+    found = (table.c[key] == given.c[key]) & near
+    return table.update().where(found, after).values({name: given.c[name] for name in changed})
+
+
+@cache
+def _in_order(before: tuple[Write, ...], update: sa.Update, after: tuple[Write, ...]) -> sa.Executable:
+    """The parts of a statement run in no set order, unless one counts the rows of another."""
+
+    def done(part: sa.CTE) -> sa.ColumnElement[bool]:
+        return sa.select(sa.func.count()).select_from(part).scalar_subquery() >= sa.literal_column("0")
+
+    first = [_at_once(write, number).returning(sa.true()).cte() for number, write in enumerate(before)]
+    updated = update.where(*map(done, first)).cte()
+    last = [_at_once(write, number, done(updated)).cte() for number, write in enumerate(after, len(before))]
+    return sa.select(updated).add_cte(*last)

@@ -1,12 +1,16 @@
 """One batch's share of a transaction: its photos' moves, their events, its counters, state and revision.
 
-Every transition goes through here, so these commit together. The batch's row is locked first and its photos
-after, which orders all changes to a batch and rules out deadlocks.
+Every transition goes through here, so these commit together. A change has its batch to itself, unless it is a
+worker's: those run side by side, each on photos that it has locked, and queue only for the batch's row at the end.
+So counters are added to, and the state is derived from what the row then says.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,37 +29,42 @@ from photomill.domain.states import (
     gates_open,
     waiting_on,
 )
-from photomill.ledger.bulk import insert_rows, update_rows
-from photomill.ledger.database import Ledger
-from photomill.ledger.rows import BatchRow, PhotoRow, batch_row
+from photomill.ledger.bulk import Write, write_around
+from photomill.ledger.database import NOW, Ledger
+from photomill.ledger.rows import BatchRow, PhotoRow, batch_row, tally_of
 from photomill.ledger.schema import batches, events, photos
 from photomill.ledger.snapshots import batch_shape, photo_shape
 from photomill.ledger.webhooks import queue_webhook
 
-_LOCK_BATCH = sa.select(batches).where(batches.c.key == sa.bindparam("batch")).with_for_update()
-_UPDATE_BATCH = batches.update().where(batches.c.key == sa.bindparam("batch"))
-_CHANGING = [name for name in BatchRow._fields[BatchRow._fields.index("state") :] if name != "counts"]
+_THE_BATCH = batches.c.key == sa.bindparam("batch_key")
+_BATCH = sa.select(batches, NOW).where(_THE_BATCH)
+_LOCK_BATCH = _BATCH.with_for_update()
+_EVENTS = Write(events, ("batch", "photo", "at", "type", "by", "detail"))
+_ADDED = [f"more_{name}" for name in Counts._fields]
 
 
 class Change:
-    def __init__(self, ledger: Ledger, connection: sa.Connection, batch: BatchRow) -> None:
+    def __init__(self, ledger: Ledger, connection: sa.Connection, batch: BatchRow, now: float) -> None:
         self.ledger = ledger
         self.limits = ledger.limits
         self.connection = connection
         self.batch = batch
-        self.now = ledger.now(connection)
-        self._waited_on = waiting_on(batch.counts)
-        self._touched = False
-        self._updates: dict[tuple[str, ...], dict[int, dict[str, Any]]] = defaultdict(dict)
-        self._events: list[dict[str, Any]] = []
+        self.now = now
+        self._touched = self._revised = False
+        self._set: dict[str, object] = {}
+        self._added = self._added_in_all = Counts()
+        self._moved: dict[int, tuple[PhotoRow, PhotoRow]] = {}
+        self._events: list[tuple[object, ...]] = []
 
     @property
     def cancelled(self) -> bool:
         return self.batch.cancel_requested_at is not None
 
     def select(self, query: sa.Executable, **parameters: object) -> list[PhotoRow]:
-        self._flush()
-        return [PhotoRow._make(row) for row in self.connection.execute(query, {"batch": self.batch.key, **parameters})]
+        if self._moved:
+            self._flush()
+        rows = self.connection.execute(query, {"batch": self.batch.key, **parameters})
+        return list(map(PhotoRow._make, rows.all()))
 
     def move(
         self, before: PhotoRow, after: PhotoRow, event: str, detail: str | None = None, by: str | None = None
@@ -66,18 +75,15 @@ class Change:
         if self.publishes(after):
             after = after._replace(published_at=self.now)
             self.log("photo.published", before.key)
-        changed = {name: new for name, old, new in zip(PhotoRow._fields, before, after, strict=True) if old != new}
-        if changed:
-            self._updates[tuple(changed)][before.key] = changed
-        self.count(after.tally().plus(before.tally(), -1))
+        self._moved[before.key] = self._moved.get(before.key, (before,))[0], after
         if before.published and not after.published:
             self._notify("photo.unpublished", photo_shape(after))
         return after
 
     def move_all(self, which: sa.ColumnElement[bool], event: str, **values: object) -> int:
         """Change any number of photos without reading them. The caller adjusts the counters."""
-        self._flush()
         self._touched = True
+        self._flush()
         chosen = (photos.c.batch == self.batch.key) & which
         logged = sa.select(photos.c.batch, photos.c.key, sa.literal(self.now), sa.literal(event)).where(chosen)
         self.connection.execute(events.insert().from_select(["batch", "photo", "at", "type"], logged))
@@ -87,43 +93,44 @@ class Change:
         """Whether this is the moment at which the photo's last gate opens."""
         return (
             photo.published_at is None
+            and gates_open(photo.state, photo.moderation, photo.cutout_check)
             and not self.cancelled
             and (not self.batch.all_or_nothing or self.batch.state is BatchState.SUCCEEDED)
-            and gates_open(photo.state, photo.moderation, photo.cutout_check)
         )
 
+    def set(self, **values: Any) -> None:
+        """Columns of the batch, other than its counters."""
+        self._set |= values
+        self.batch = self.batch._replace(**values)
+
     def count(self, difference: Counts) -> None:
+        self._added = self._added.plus(difference)
         self.batch = self.batch._replace(counts=self.batch.counts.plus(difference))
 
     def log(self, event: str, photo: int | None = None, by: str | None = None, detail: str | None = None) -> None:
         self._touched = True
         # A decoder's message may quote the file, and PostgreSQL's text holds no NUL.
-        detail = detail and detail.replace("\0", "")
-        self._events.append(
-            {"batch": self.batch.key, "photo": photo, "at": self.now, "type": event, "by": by, "detail": detail}
-        )
+        self._events.append((self.batch.key, photo, self.now, event, by, detail and detail.replace("\0", "")))
 
     def settle(self) -> None:
         if not self._touched:
             return
-        self._publish_all_or_nothing()
-        batch = self.batch._replace(revision=self.batch.revision + 1, updated_at=self.now)
-        state = derive_state(batch.state, batch.counts, batch.all_or_nothing)
-        ended = state.terminal and not batch.state.terminal
-        if state is not batch.state:
-            self.log(f"batch.{state}")
-            batch = batch._replace(
-                state=state,
-                finished_at=self.now if state.terminal else None,
-                cancel_acknowledged_at=self.now if state is BatchState.CANCELLED else None,
-            )
-        self.batch = batch
         self._flush()
-        values = {name: getattr(batch, name) for name in _CHANGING}
-        self.connection.execute(_UPDATE_BATCH, {"batch": batch.key, **values, **batch.counts._asdict()})
-        for_review = not state.terminal and waiting_on(batch.counts) is WaitingOn.REVIEW is not self._waited_on
-        if batch.webhook_url and (ended or for_review):
-            self._notify(f"batch.{state if ended else 'awaiting_review'}", batch_shape(self.connection, batch))
+        waited_on = waiting_on(self.batch.counts.plus(self._added_in_all, -1))
+        self._publish_all_or_nothing()
+        state = derive_state(self.batch.state, self.batch.counts, self.batch.all_or_nothing)
+        ended = state.terminal and not self.batch.state.terminal
+        if state is not self.batch.state:
+            self.log(f"batch.{state}")
+            self.set(
+                state=state,
+                finished_at=self.batch.updated_at if state.terminal else None,
+                cancel_acknowledged_at=self.batch.updated_at if state is BatchState.CANCELLED else None,
+            )
+            self._flush()
+        for_review = not state.terminal and waiting_on(self.batch.counts) is WaitingOn.REVIEW is not waited_on
+        if self.batch.webhook_url and (ended or for_review):
+            self._notify(f"batch.{state if ended else 'awaiting_review'}", batch_shape(self.connection, self.batch))
 
     def _notify(self, event: str, data: Shape) -> None:
         if self.batch.webhook_url:
@@ -133,7 +140,6 @@ class Change:
         batch, counts = self.batch, self.batch.counts
         if not batch.all_or_nothing or batch.state.terminal or self.cancelled or waiting_on(counts) is not None:
             return
-        self._flush()
         held_back = sa.exists().where(
             photos.c.batch == batch.key,
             (photos.c.state != PhotoState.SUCCEEDED)
@@ -144,23 +150,55 @@ class Change:
             self.count(Counts(published=self.move_all(sa.true(), "photo.published", published_at=self.now)))
 
     def _flush(self) -> None:
-        for updates in self._updates.values():
-            update_rows(self.connection, photos, list(updates), list(updates.values()))
-        insert_rows(self.connection, events, self._events)
-        self._updates.clear()
-        self._events = []
+        """Events get their IDs under the lock of the batch's row, so a batch's events commit in the order of those."""
+        updates: dict[Write, list[tuple[object, ...]]] = defaultdict(list)
+        for before, after in self._moved.values():
+            if any(changed := tuple(map(is_not, before, after))):
+                updates[_photo_update(changed)].append((after.key, *compress(after, changed)))
+        was, became = zip(*self._moved.values(), strict=True) if self._moved else ((), ())
+        added = self._added.plus(tally_of(became)).plus(tally_of(was), -1)
+        values: dict[str, object] = {
+            "batch_key": self.batch.key,
+            "changed_at": self.now,
+            "revisions": int(not self._revised),
+        }
+        values |= dict(zip(_ADDED, added, strict=True)) | {f"new_{name}": new for name, new in self._set.items()}
+        logged = {_EVENTS: self._events} if self._events else {}
+        self.batch = batch_row(write_around(self.connection, updates, _batch_update(tuple(self._set)), values, logged))
+        self._added_in_all = self._added_in_all.plus(added)
+        self._revised, self._set, self._added, self._moved, self._events = True, {}, Counts(), {}, []
 
 
 @contextmanager
-def changing(ledger: Ledger, batch: int) -> Iterator[Change]:
+def changing(ledger: Ledger, batch: int, as_worker: bool = False) -> Iterator[Change]:
+    """A worker may change only photos that it holds or has selected FOR UPDATE."""
     with ledger.writing() as connection:
-        row = connection.execute(_LOCK_BATCH, {"batch": batch}).first()
+        ledger.lock_batch(connection, batch, exclusive=not as_worker)
+        row = connection.execute(_BATCH if as_worker else _LOCK_BATCH, {"batch_key": batch, **ledger.clock()}).first()
         if row is None:
             raise Erased("The batch was erased.")
-        change = Change(ledger, connection, batch_row(row))
+        change = Change(ledger, connection, batch_row(row[:-1]), row[-1])
         yield change
         change.settle()
 
 
 class Erased(NotFound):
     """The batch is no longer in the ledger."""
+
+
+@cache
+def _photo_update(changed: tuple[bool, ...]) -> Write:
+    return Write(photos, ("key", *compress(PhotoRow._fields, changed)), updates=True)
+
+
+@cache
+def _batch_update(columns: tuple[str, ...]) -> sa.Update:
+    """A worker that began later may have committed first, and the batch's time does not go back."""
+    now = sa.bindparam("changed_at", type_=sa.Double)
+    values: dict[str, Any] = {
+        "revision": batches.c.revision + sa.bindparam("revisions"),
+        "updated_at": sa.case((batches.c.updated_at > now, batches.c.updated_at), else_=now),
+    }
+    values |= {name: batches.c[name] + sa.bindparam(added) for name, added in zip(Counts._fields, _ADDED, strict=True)}
+    values |= {name: sa.bindparam(f"new_{name}") for name in columns}
+    return batches.update().where(_THE_BATCH).values(values).returning(batches)

@@ -14,40 +14,46 @@ from photomill.domain.shapes import Decision, Error, Original
 from photomill.domain.states import BatchState, CutoutCheck, PhotoState
 from photomill.domain.work import Failed, Lost, Outcome, Released, Succeeded, operation_id
 from photomill.ledger.change import Change, Erased, changing
-from photomill.ledger.database import Ledger
+from photomill.ledger.database import NOW, Ledger, batch_lock
 from photomill.ledger.decisions import judge
 from photomill.ledger.objects import record_objects
 from photomill.ledger.placements import record_placements
 from photomill.ledger.rows import Claim, PhotoRow, Placement, Wants, batch_row
 from photomill.ledger.schema import batches, photos
 
-_ACTIVE = (batches.c.state == BatchState.QUEUED) | (batches.c.state == BatchState.RUNNING)
-_ELIGIBLE = (photos.c.state == PhotoState.QUEUED) & (photos.c.eligible_at <= sa.bindparam("now"))
-_others = batches.alias()
-_LAST_TURN = sa.select(sa.func.max(_others.c.turn)).where(_others.c.state == BatchState.RUNNING).scalar_subquery()
+# With the states spelt out, PostgreSQL plans a claim once rather than each time.
+_ACTIVE = sa.text("batches.state IN ('queued', 'running')")
+_ELIGIBLE = sa.and_(sa.text("photos.state = 'queued'"), photos.c.eligible_at <= NOW)
+_LAST_TURN = sa.literal_column("(SELECT max(turn) FROM batches WHERE state = 'running')", sa.BigInteger)
 _ANYTHING = Wants()
 _EXPIRED = Lost("its lease ran out")
 _OF_BATCH = sa.select(photos).where(photos.c.batch == sa.bindparam("batch"))
-_NEXT_PHOTOS = _OF_BATCH.where(_ELIGIBLE).order_by(photos.c.eligible_at, photos.c.position).limit(sa.bindparam("most"))
 _RUNNING = _OF_BATCH.where(photos.c.state == PhotoState.RUNNING)
-_HELD = _RUNNING.where(photos.c.worker == sa.bindparam("holder"))
+_HELD = _RUNNING.where(photos.c.worker == sa.bindparam("holder")).with_for_update()
+_NEXT_PHOTOS = (
+    _OF_BATCH.where(_ELIGIBLE)
+    .order_by(photos.c.eligible_at, photos.c.position)
+    .limit(sa.bindparam("most"))
+    .with_for_update(skip_locked=True)
+)
 
 
 def claim(ledger: Ledger, worker: str, most: int, idle: bool, wants: Wants = _ANYTHING) -> list[Claim]:
     """Take photos from the batch that has waited longest for a turn, so that a small batch overtakes a large one.
 
     A suspect goes only to an `idle` worker, and by itself. A busy worker that meets one gets nothing, and so
-    becomes idle.
+    becomes idle. Of two workers, the first to lock a photo wins it; a cancel that has the batch wins over both.
     """
     with ledger.writing() as connection:
-        row = connection.execute(_next_batch(wants), {"now": ledger.now(connection)}).first()
+        row = connection.execute(_next_batch(wants), ledger.clock()).first()
         if row is None:
             return []
-        change = Change(ledger, connection, batch_row(row[:-1]))
+        *batch, last_turn, now, _ = row
+        change = Change(ledger, connection, batch_row(batch), now)
         waiting = change.select(_NEXT_PHOTOS, now=change.now, most=most)
         chosen = list(takewhile(lambda photo: not photo.suspect, waiting)) or (waiting[:1] if idle else [])
         taken = [_lease(change, photo, worker) for photo in chosen]
-        change.batch = change.batch._replace(turn=(row[-1] or 0) + 1, started_at=change.batch.started_at or change.now)
+        change.set(turn=(last_turn or 0) + 1, started_at=change.batch.started_at or change.now)
         change.settle()
     return [Claim(change.batch, photo) for photo in taken]
 
@@ -59,7 +65,7 @@ def renew(ledger: Ledger, worker: str, claims: Collection[Claim]) -> dict[tuple[
     """
     gone: dict[tuple[int, int], Lost | Released] = {held.hold: _EXPIRED for held in claims}
     for batch in {held.batch.key for held in claims}:
-        with suppress(Erased), changing(ledger, batch) as change:
+        with suppress(Erased), changing(ledger, batch, as_worker=True) as change:
             if change.cancelled:
                 gone |= {held.hold: Released("its batch was cancelled") for held in claims if held.batch.key == batch}
                 continue
@@ -90,7 +96,7 @@ def finish(
     with ledger.writing() as connection:
         ledger.guard(connection, exclusive=False)
         for batch, worker in sorted(groups, key=lambda group: group[0]):
-            with suppress(Erased), changing(ledger, batch) as change:
+            with suppress(Erased), changing(ledger, batch, as_worker=True) as change:
                 ending = _still_held(change, worker, groups[batch, worker])
                 decided = judge(change, [outcome for _, outcome in ending if isinstance(outcome, Succeeded)])
                 ended = [_end_attempt(change, photo, outcome, decided) for photo, outcome in ending]
@@ -110,8 +116,10 @@ def reap(ledger: Ledger, all_dead: bool = False) -> None:
         return
     with ledger.reading() as connection:
         expired = photos.c.lease_expires_at <= (float("inf") if all_dead else ledger.now(connection))
-        affected = connection.scalars(sa.select(photos.c.batch).where(expired)).all()
-    for batch in set(affected):
+        overdue = sa.exists().where(photos.c.batch == batches.c.key, photos.c.state == PhotoState.RUNNING, expired)
+        unfinished = batches.c.state.in_([BatchState.RUNNING, BatchState.CANCELLING])
+        affected = connection.scalars(sa.select(batches.c.key).where(unfinished, overdue)).all()
+    for batch in affected:
         with suppress(Erased), changing(ledger, batch) as change:
             take_back(change, all_dead)
 
@@ -135,7 +143,7 @@ def _still_held(
 
 @lru_cache
 def _next_batch(wants: Wants) -> sa.Executable:
-    query = sa.select(batches, _LAST_TURN).where(_ACTIVE, sa.exists().where(photos.c.batch == batches.c.key, _ELIGIBLE))
+    query = sa.select(batches).where(_ACTIVE, sa.exists().where(photos.c.batch == batches.c.key, _ELIGIBLE))
     if wants.workloads:
         ranks = {workload: rank for rank, workload in enumerate(wants.workloads)}
         query = query.order_by(sa.case(ranks, value=batches.c.workload, else_=len(ranks)))
@@ -143,7 +151,8 @@ def _next_batch(wants: Wants) -> sa.Executable:
         query = query.where(batches.c.workload.in_(wants.workloads))
     if wants.avoid:
         query = query.where(batches.c.fingerprint.not_in(wants.avoid))
-    return query.order_by(batches.c.turn, batches.c.key).limit(1).with_for_update(of=batches)
+    first = query.order_by(batches.c.turn, batches.c.key).limit(sa.literal_column("1")).subquery()
+    return sa.select(first, _LAST_TURN, NOW, batch_lock(first.c.key, exclusive=False))
 
 
 def _lease(change: Change, photo: PhotoRow, worker: str) -> PhotoRow:

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pysqlite3
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from photomill.domain.errors import Outage
 from photomill.domain.limits import Limits
@@ -21,7 +24,35 @@ if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql
 
 _GUARD = 0x70686F746F
-_POSTGRESQL_CLOCK = sa.text("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS double precision)")
+_BATCH_LOCKS = 0x626174
+
+
+class _OnPostgresql(FunctionElement[Any]):
+    """Its argument there, and NULL on SQLite."""
+
+    inherit_cache = True
+
+
+@compiles(_OnPostgresql)
+def _spelt(element: _OnPostgresql, compiler: SQLCompiler, **options: Any) -> str:
+    return "NULL" if compiler.dialect.name == "sqlite" else compiler.process(element.clauses, **options)
+
+
+NOW = sa.func.coalesce(
+    sa.bindparam("now", type_=sa.Double),
+    _OnPostgresql(sa.literal_column("date_part('epoch', statement_timestamp())")),
+)
+"""The database's time within a statement, which takes `Ledger.clock()` among its parameters."""
+
+
+def batch_lock(key: sa.ColumnElement[int], exclusive: bool) -> sa.ColumnElement[Any]:
+    """Selecting this takes it. Unlike a row's lock it is granted in turn, so workers cannot starve a cancel."""
+    take = sa.func.pg_advisory_xact_lock if exclusive else sa.func.pg_advisory_xact_lock_shared
+    return _OnPostgresql(take(sa.literal_column(str(_BATCH_LOCKS)), sa.cast(key, sa.Integer)))
+
+
+_CLOCK = sa.select(NOW)
+_LOCK_BATCH = {exclusive: sa.select(batch_lock(sa.bindparam("batch"), exclusive)) for exclusive in (False, True)}
 
 
 class Ledger:
@@ -83,6 +114,10 @@ class Ledger:
         if not self.embedded:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if exclusive else '_shared'}({_GUARD})")
 
+    def lock_batch(self, connection: sa.Connection, batch: int, exclusive: bool) -> None:
+        if not self.embedded:
+            connection.execute(_LOCK_BATCH[exclusive], {"batch": batch})
+
     def upsert(self, table: sa.Table) -> "sqlite.Insert | postgresql.Insert":
         """An INSERT that takes an ON CONFLICT clause."""
         if self.embedded:
@@ -92,7 +127,10 @@ class Ledger:
         return postgresql.insert(table)
 
     def now(self, connection: sa.Connection) -> float:
-        return self._clock() if self._clock else float(connection.execute(_POSTGRESQL_CLOCK).scalar_one())
+        return self._clock() if self._clock else float(connection.execute(_CLOCK, self.clock()).scalar_one())
+
+    def clock(self) -> dict[str, float | None]:
+        return {"now": self._clock() if self._clock else None}
 
     def was_out_within(self, seconds: float) -> bool:
         """As far as this process saw."""

@@ -4,16 +4,18 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from photomill.ledger.bulk import insert_rows
+from photomill.ledger.bulk import Write, insert_rows
 from photomill.ledger.database import Ledger
 from photomill.ledger.rows import PhotoRow
 from photomill.ledger.schema import objects
 from photomill.storage.keys import preview_key
 
+_USED = Write(objects, ("key", "batch"))
+_ORPHANED = Write(objects, ("key", "orphaned_at"))
+
 
 def record_objects(connection: sa.Connection, photos: Sequence[PhotoRow]) -> None:
-    if used := {(key, photo.batch) for photo in photos for key in _objects(photo)}:
-        insert_rows(connection, objects, [{"key": key, "batch": batch} for key, batch in used])
+    insert_rows(connection, _USED, list({(key, photo.batch) for photo in photos for key in _objects(photo)}))
 
 
 def orphan(ledger: Ledger, keys: Collection[str]) -> None:
@@ -21,7 +23,7 @@ def orphan(ledger: Ledger, keys: Collection[str]) -> None:
     if keys:
         with ledger.writing() as connection:
             now = ledger.now(connection)
-            insert_rows(connection, objects, [{"key": key, "orphaned_at": now} for key in keys])
+            insert_rows(connection, _ORPHANED, [(key, now) for key in keys])
 
 
 def _objects(photo: PhotoRow) -> set[str]:

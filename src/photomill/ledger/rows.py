@@ -1,6 +1,8 @@
 """Rows of the ledger as values. Their fields are their tables' columns, in order."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from photomill.domain.shapes import Decision, Error, Original
@@ -98,19 +100,32 @@ class PhotoRow(NamedTuple):
 
     def tally(self) -> Counts:
         """What this photo adds to its batch's counters."""
-        state = self.state
-        return Counts(
-            total=1,
-            queued=state is PhotoState.QUEUED,
-            running=state is PhotoState.RUNNING,
-            succeeded=state is PhotoState.SUCCEEDED,
-            failed=state is PhotoState.FAILED,
-            cancelled=state is PhotoState.CANCELLED,
-            awaiting_upload=state is PhotoState.QUEUED and self.source is None,
-            awaiting_review=awaits_review(state, self.moderation, self.cutout_check),
-            rejected=self.moderation is Moderation.REJECTED,
-            published=self.published,
-        )
+        return _tally(self.state, self.source is None, self.moderation, self.cutout_check, self.published)
+
+
+def tally_of(photos: Iterable[PhotoRow]) -> Counts:
+    total = Counts()
+    for tally, times in Counter(map(PhotoRow.tally, photos)).items():
+        total = total.plus(tally, times)
+    return total
+
+
+@cache
+def _tally(
+    state: PhotoState, no_source: bool, moderation: Moderation, cutout_check: CutoutCheck | None, published: bool
+) -> Counts:
+    return Counts(
+        total=1,
+        queued=state is PhotoState.QUEUED,
+        running=state is PhotoState.RUNNING,
+        succeeded=state is PhotoState.SUCCEEDED,
+        failed=state is PhotoState.FAILED,
+        cancelled=state is PhotoState.CANCELLED,
+        awaiting_upload=state is PhotoState.QUEUED and no_source,
+        awaiting_review=awaits_review(state, moderation, cutout_check),
+        rejected=moderation is Moderation.REJECTED,
+        published=published,
+    )
 
 
 class Claim(NamedTuple):

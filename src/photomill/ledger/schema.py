@@ -27,8 +27,12 @@ class Packed(sa.TypeDecorator[Shape]):
         super().__init__()
         self.shape = shape
 
-    def process_bind_param(self, value: Shape | None, dialect: sa.Dialect) -> str | None:
+    @staticmethod
+    def pack(value: Shape | None) -> str | None:
         return None if value is None else value.model_dump_json(exclude_defaults=True)
+
+    def process_bind_param(self, value: Shape | None, dialect: sa.Dialect) -> str | None:
+        return self.pack(value)
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Shape | None:
         return None if value is None else self.shape.model_validate_json(value)
@@ -141,18 +145,18 @@ photos = sa.Table(
     sa.CheckConstraint("eligible_at IS NULL OR source IS NOT NULL", name="eligible_with_source"),
     sa.CheckConstraint("published_at IS NULL OR (state = 'succeeded' AND moderation <> 'pending')", name="gated"),
     sa.CheckConstraint("attempts >= 0", name="attempts_not_negative"),
-    sa.Index("photos_by_original", "sha256"),
+    sa.Index("photos_by_original", "sha256", sqlite_where=sa.text("sha256 IS NOT NULL")),
     sa.Index("photos_by_turn", "batch", "state", "eligible_at", "position"),
     sa.Index("photos_by_review", "batch", "finished_at", sqlite_where=AWAITS_REVIEW),
-    sa.Index("photos_by_lease", "lease_expires_at", sqlite_where=sa.text("lease_expires_at IS NOT NULL")),
     sqlite_autoincrement=True,
 )
 
+# Events are written under the lock of their batch's row, so a foreign key would only double their cost.
 events = sa.Table(
     "events",
     metadata,
     sa.Column("id", Serial, primary_key=True),
-    sa.Column("batch", Serial, sa.ForeignKey("batches.key"), nullable=False),
+    sa.Column("batch", Serial, nullable=False),
     sa.Column("photo", Serial),
     sa.Column("at", Time, nullable=False),
     sa.Column("type", sa.Text, nullable=False),

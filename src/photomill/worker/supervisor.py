@@ -21,8 +21,10 @@ from photomill.ledger.rows import Claim, Wants
 from photomill.worker.pool import Pool
 from photomill.worker.shares import Shares
 
+SHARED_SECONDS = 0.05
+"""Quick photos are claimed this much work ahead, and recorded this often, so that many share one commit."""
+
 _TICK = 0.05
-_AHEAD_SECONDS = 0.05
 _MOST_AHEAD = 128
 _LONGEST_PAUSE = 10
 _RECORD_AGAIN_SECONDS = 1
@@ -105,7 +107,7 @@ class Worker:
             self._dispatch()
             self._claim()
             self._dispatch()
-        if self._ended and (time.monotonic() >= self._next_record or not (self._ready or self.paused)):
+        if time.monotonic() >= self._next_record or not (self._ready or self._working or self.paused):
             self._record()
 
     def _beat(self) -> None:
@@ -130,14 +132,13 @@ class Worker:
                 self._pause(Outage(outcome.reason))
 
     def _claim(self) -> None:
-        """Quick photos are claimed a moment's work ahead, so that many share one commit."""
         if self._ready or not self._pool.free or time.monotonic() < self._next_claim:
             return
         self._next_claim = time.monotonic() + _TICK
         holding = self.holding
         if any(claim.photo.suspect for claim in holding):
             return
-        ahead = min(_MOST_AHEAD, int(_AHEAD_SECONDS * self._pool.size.processes / self._photo_seconds))
+        ahead = min(_MOST_AHEAD, int(SHARED_SECONDS * self._pool.size.processes / self._photo_seconds))
         wants = Wants(self._shares.order(), self._only, self._desk.unready())
         self._ready += claims.claim(self._ledger, self.name, self._pool.free + ahead, not holding, wants)
         if self._ready:
@@ -163,7 +164,7 @@ class Worker:
         self._desk.record(self._ended)
         if any(not isinstance(outcome, Released) for _, outcome in self._ended):
             self.outage = None
-        self._ended, self._next_claim, self._next_record = [], 0, time.monotonic() + _AHEAD_SECONDS
+        self._ended, self._next_claim, self._next_record = [], 0, time.monotonic() + SHARED_SECONDS
 
     def _unfinished(self) -> list[Claim]:
         return [*self._ready, *(claim for claim, _ in self._working.values())]

@@ -91,6 +91,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("workspace", "sha256", "extras", "policy", name="a_machine_decides_once"),
     )
     op.create_table(
+        "events",
+        sa.Column("id", _SERIAL, nullable=False),
+        sa.Column("batch", _SERIAL, nullable=False),
+        sa.Column("photo", _SERIAL),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("type", sa.Text, nullable=False),
+        sa.Column("by", sa.Text),
+        sa.Column("detail", sa.Text),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("events_by_batch", "events", ["batch", "id"])
+    op.create_table(
         "keys",
         sa.Column("sha256", sa.Text, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
@@ -194,23 +207,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
-        "events",
-        sa.Column("id", _SERIAL, nullable=False),
-        sa.Column("batch", _SERIAL, nullable=False),
-        sa.Column("photo", _SERIAL),
-        sa.Column("at", sa.Double, nullable=False),
-        sa.Column("type", sa.Text, nullable=False),
-        sa.Column("by", sa.Text),
-        sa.Column("detail", sa.Text),
-        sa.ForeignKeyConstraint(
-            ["batch"],
-            ["batches.key"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
-        sqlite_autoincrement=True,
-    )
-    op.create_index("events_by_batch", "events", ["batch", "id"])
-    op.create_table(
         "photos",
         sa.Column("key", _SERIAL, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
@@ -264,13 +260,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "photos_by_lease",
+        "photos_by_original",
         "photos",
-        ["lease_expires_at"],
-        sqlite_where=sa.text("lease_expires_at IS NOT NULL"),
-        postgresql_where=sa.text("lease_expires_at IS NOT NULL"),
+        ["sha256"],
+        sqlite_where=sa.text("sha256 IS NOT NULL"),
+        postgresql_where=sa.text("sha256 IS NOT NULL"),
     )
-    op.create_index("photos_by_original", "photos", ["sha256"])
     op.create_index(
         "photos_by_review",
         "photos",
