@@ -152,6 +152,7 @@ def test_the_zip_has_published_outputs_under_harmless_names_and_the_report(admin
     admin.settle(batch)
     with zipfile.ZipFile(admin.client.download_archive(batch["id"], admin.server.folder / "a.zip")) as archive:
         assert archive.testzip() is None
+        assert max(member.extract_version for member in archive.infolist()) < zipfile.ZIP64_VERSION
         stems = ("_/up", "A", "a-2")
         outputs = [f"{stem}-{ending}" for stem in stems for ending in ("now.png", "later.webp")]
         assert archive.namelist() == [*outputs, "report.json", "report.csv"]

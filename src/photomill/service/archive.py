@@ -1,12 +1,11 @@
 """A batch's published outputs and its report as a ZIP, made while it is sent."""
 
 import stat
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from stream_zip import NO_COMPRESSION_64, ZIP_64, MemberFile, stream_zip
+from stream_zip import ZIP_AUTO, MemberFile, stream_zip
 
 from photomill.domain.errors import PhotoError
 from photomill.domain.shapes import Error, Photo
@@ -21,6 +20,9 @@ from photomill.recipes.schema import Recipe
 from photomill.service.home import Home
 
 _FILE_MODE = stat.S_IFREG | 0o644
+# Zip64 is used only past 4 GiB: of a ZIP that starts with it, Safari unpacks one file and deletes the rest.
+# No file is that large by itself, so the size that ZIP_AUTO asks for does not matter.
+_AS_IT_IS, _DEFLATED = ZIP_AUTO(0, level=0), ZIP_AUTO(0)
 
 
 def archive(
@@ -52,10 +54,10 @@ def archive(
                 path = next(each for each in _paths(batch, listed, targets, output) if slot(each) not in taken)
                 taken.add(slot(path))
                 paths[listed.position, output.rendition] = path
-                yield path, datetime.now(UTC), _FILE_MODE, NO_COMPRESSION_64(len(data), zlib.crc32(data)), [data]
+                yield path, datetime.now(UTC), _FILE_MODE, _AS_IT_IS, [data]
         reports = {"json": json_report(snapshot(ledger, batch.key), reported()), "csv": csv_report(reported())}
         for suffix, text in reports.items():
-            yield f"report.{suffix}", datetime.now(UTC), _FILE_MODE, ZIP_64, (part.encode() for part in text)
+            yield f"report.{suffix}", datetime.now(UTC), _FILE_MODE, _DEFLATED, (part.encode() for part in text)
 
     def reported() -> Iterator[Photo]:
         for row in list_photos(ledger, batch.key):
