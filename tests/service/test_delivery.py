@@ -49,6 +49,11 @@ def test_a_url_needs_no_key_and_suits_a_cdn(admin):
     part = httpx.get(output.url, headers={"range": "bytes=2-9"})
     assert (part.status_code, part.content) == (206, whole.content[2:10])
     assert output.sha256 not in output.url
+    for ignored in ({"range": "items=2-9"}, {"range": "bytes=2-9", "if-range": '"another"'}):
+        assert httpx.get(output.url, headers=ignored).content == whole.content
+    beyond = httpx.get(output.url, headers={"range": f"bytes={output.bytes}-"})
+    assert (beyond.status_code, beyond.headers["content-range"]) == (416, f"bytes */{output.bytes}")
+    assert httpx.get(output.url, headers={"if-none-match": f'"other", W/{whole.headers["etag"]}'}).status_code == 304
 
 
 def test_strangers_cannot_order_work(admin):

@@ -163,6 +163,9 @@ def _file(request: Request, path: Path, etag: str, headers: dict[str, str]) -> R
     media_type = (
         kind if (kind := media.sniff(start[: media.HEAD_BYTES])) in media.READABLE else "application/octet-stream"
     )
+    if not request.headers.get("range", "bytes=").lower().startswith("bytes="):
+        # RFC 9110 has an unknown unit ignored, and FileResponse would refuse it.
+        request.scope["headers"] = [each for each in request.scope["headers"] if each[0] != b"range"]
     if len(start) == _MOST_BYTES_IN_MEMORY or "range" in request.headers:
         return FileResponse(path, headers=headers, media_type=media_type)
     return Response(start, 200, headers, media_type)

@@ -26,7 +26,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     Overloaded: (429, "overloaded"),
 }
 _PHOTO_STATUSES = {ErrorCode.TOO_LARGE: 413, ErrorCode.UNSUPPORTED_FORMAT: 415, ErrorCode.INTERNAL: 500}
-_HTTP_CODES = {400: "bad_request", 404: "not_found", 405: "method_not_allowed", 416: "range_not_satisfiable"}
+_HTTP_CODES = {400: "bad_request", 404: "not_found", 405: "method_not_allowed"}
 
 
 class Refused(HTTPException):
