@@ -6,6 +6,7 @@ Most tests send a disc that is cut out already: no model runs on it, and where i
 import base64
 import io
 import socket
+import time
 import zipfile
 
 import httpx
@@ -99,6 +100,7 @@ def test_a_real_client_understands_the_errors(real_client, server):
     [
         ({}, (400, 300), (40, 60, 140, 140)),
         ({"type": "auto", "scale": "original", "position": "original", "bg_color": ""}, (400, 300), (40, 60, 140, 140)),
+        ({"type_level": "1", "roi": "0 0 100% 100%", "shadow_method": "legacy"}, (400, 300), (40, 60, 140, 140)),
         ({"crop": "true"}, (100, 80), (0, 0, 100, 80)),
         ({"crop": "true", "crop_margin": "10%"}, (120, 96), (10, 8, 110, 88)),
         ({"crop": "1", "crop_margin": "5px 50%"}, (200, 90), (50, 5, 150, 85)),
@@ -168,6 +170,27 @@ def test_the_mask_and_the_zip_hold_the_pictures_alpha(idle):
         colour, matte = (Image.open(io.BytesIO(archive.read(name))) for name in ("color.jpg", "alpha.png"))
     assert matte.tobytes() == alpha
     assert (colour.format, colour.getpixel((90, 100))) == ("JPEG", pytest.approx(RED, abs=3))
+
+
+def test_a_mask_comes_as_a_zip_too_since_the_official_clients_ask_for_one_in_place_of_a_png(idle):
+    with zipfile.ZipFile(io.BytesIO(remove(idle, channels="alpha", format="zip").content)) as archive:
+        colour, matte = (Image.open(io.BytesIO(archive.read(name))) for name in ("color.jpg", "alpha.png"))
+    assert (colour.getpixel((90, 100)), colour.getpixel((300, 200))) == ((255, 255, 255), (0, 0, 0))
+    assert matte.getextrema() == (255, 255)
+
+
+def test_each_limit_has_remove_bgs_own_code_and_overload_says_when_it_ends(tmp_path):
+    limits = {"max_pixels": 1000, "max_file_bytes": 10_000, "max_small_jobs": 1}
+    with Server(tmp_path, workers=0, allowed_networks="127.0.0.0/8", **limits) as server:
+        caller = server.caller()
+        assert refusal(remove(caller)) == (400, "resolution_too_high")
+        assert refusal(remove(caller, bytes(10_001))) == (400, "file_too_large")
+        meanwhile = []
+        with loopback_site(lambda _: meanwhile.append(remove(caller)) or (404, {}, b"")) as (site, _):
+            caller.post("/v1.0/removebg", data={"image_url": site})
+    (busy,) = meanwhile
+    assert refusal(busy) == (429, "rate_limit_exceeded")
+    assert 0 < int(busy.headers["x-ratelimit-reset"]) <= time.time() + int(busy.headers["retry-after"])
 
 
 def test_json_goes_in_and_comes_out_only_when_nothing_else_is_accepted(idle):
@@ -243,6 +266,8 @@ def test_rembg_answers_a_file_or_a_url_as_our_own_route_does(admin):
 def test_rembg_takes_its_background_from_the_query(idle):
     made = opened(idle.post("/api/remove?bgc=0,0,200,255", files={"file": DISC}))
     assert (made.format, made.getpixel((0, 0)), made.getpixel((90, 100))) == ("PNG", BLUE, RED)
+    mask = opened(idle.post("/api/remove?bgc=0,0,200,255", files={"file": DISC}, data={"om": "true"}))
+    assert (mask.mode, mask.getpixel((0, 0))) == ("L", 0)
 
 
 @pytest.mark.parametrize(

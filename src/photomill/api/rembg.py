@@ -100,11 +100,10 @@ async def _read(call: Call, shape: type[Asked]) -> Asked:
     for name, reason in _ONLY_DEFAULTS.items():
         if getattr(asked, name) != shape.model_fields[name].default:
             raise UsageError(f"{name}: {reason}. Leave it out.")
-    if asked.om and asked.bgc:
-        raise UsageError("bgc: a mask has no background. Leave out om or bgc.")
     return asked
 
 
 async def _answer(call: Call, photo: bytes, asked: _Options) -> Response:
-    result = await arranged(call, photo, Arrangement(colour=asked.bgc, mask=asked.om, hard_edges=asked.ppm))
+    colour = None if asked.om else asked.bgc
+    result = await arranged(call, photo, Arrangement(colour=colour, mask=asked.om, hard_edges=asked.ppm))
     return Response(result.data, 200, answer_headers(result.doubtful), result.media_type)

@@ -1,6 +1,7 @@
 """The protocol of remove.bg."""
 
 import base64
+import time
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -88,8 +89,15 @@ async def get_account(call: Reader) -> dict[str, Any]:
 
 
 def error_response(problem: Problem, headers: dict[str, str]) -> Response:
-    error = {"code": _CODES.get(problem.code, problem.code), "title": problem.detail}
-    return JSONResponse({"errors": [error]}, _STATUSES.get(problem.status, problem.status), headers)
+    code = _CODES.get(problem.code, problem.code)
+    if problem.code == ErrorCode.TOO_LARGE and "max_pixels" in problem.detail:
+        code = "resolution_too_high"
+    if problem.status == 429:
+        # The official Ruby client cannot print its error without the time.
+        reset = int(time.time()) + int(headers["retry-after"])
+        headers = headers | {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(reset)}
+    errors = [{"code": code, "title": problem.detail}]
+    return JSONResponse({"errors": errors}, _STATUSES.get(problem.status, problem.status), headers)
 
 
 def _wants_json(accept: str) -> bool:

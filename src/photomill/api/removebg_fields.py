@@ -28,7 +28,6 @@ _NOT_HONOURED = {
     "type_level": "photomill does not classify subjects",
     "semitransparency": "photomill cannot make windows opaque",
     "shadow_type": "photomill casts only drop shadows",
-    "shadow_method": "photomill casts only drop shadows",
 }
 
 
@@ -122,9 +121,10 @@ class RemoveBgFields(Fields):
     add_shadow: bool = False
     shadow_type: Literal["none", "drop", "auto"] | None = None
     shadow_opacity: Annotated[str, BeforeValidator(_opacity), _text("auto")] = Shadow().opacity
-    shadow_method: Literal["latest"] = "latest"
+    # remove.bg has retired it, and neither value has an effect there.
+    shadow_method: Literal["latest", "legacy"] = "latest"
     type: Literal["auto"] = "auto"
-    type_level: Literal["none"] = "none"
+    type_level: Literal["none", "1", 1] = "1"
     semitransparency: bool = True
 
     def arrangement(self, backdrop: bytes | None) -> Arrangement:
@@ -175,6 +175,6 @@ def _disagreement(fields: RemoveBgFields) -> tuple[str, str] | None:
         return "multiple_bg_sources", "Send at most one of bg_color, bg_image_file, bg_image_url."
     if not fields.semitransparency:
         return "invalid_semitransparency", f"semitransparency: {_NOT_HONOURED['semitransparency']}. Leave it out."
-    if fields.channels == "alpha" and (backgrounds or fields.casts_shadow or fields.format == "zip"):
-        return "invalid_channels", "channels: a mask has no background or shadow, and no ZIP of colour and alpha."
+    if fields.channels == "alpha" and (backgrounds or fields.casts_shadow):
+        return "invalid_channels", "channels: a mask has no background or shadow."
     return None

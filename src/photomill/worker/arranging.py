@@ -143,7 +143,8 @@ def _written(picture: Pixels, asked: Arrangement, original: bytes, header: Heade
         media_type = f"image/{asked.format}"
         flatten = media_type == media.JPEG and has_alpha(picture)
         return write(flattened(picture) if flatten else picture, media_type), media_type
-    layers = picture if has_alpha(picture) else to_layer(picture)
+    # The official clients ask for a ZIP in place of any PNG, a mask included, and put its two parts together.
+    layers = picture if has_alpha(picture) else to_layer(np.repeat(picture, 3, axis=2) if asked.mask else picture)
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr("color.jpg", write(without_alpha(layers), media.JPEG))
         archive.writestr("alpha.png", write(alpha_of(layers)[..., None], media.PNG))
