@@ -1,5 +1,6 @@
 """Webhooks and the address guard. Nothing here connects anywhere but to its own loopback site."""
 
+import gzip
 import json
 import socket
 import time
@@ -61,6 +62,17 @@ def test_a_trickle_is_cut_off_and_never_taken_for_a_whole_file():
         fetch(site, Limits(fetch_seconds=0.3), None)
 
 
+def test_a_download_may_be_compressed_once_but_not_twice():
+    once = gzip.compress(b"photo")
+    with loopback_site(lambda _: (200, {"content-encoding": "gzip"}, once)) as (site, _):
+        assert fetch(site, Limits(), None) == b"photo"
+    with (
+        loopback_site(lambda _: (200, {"content-encoding": "gzip, GZIP"}, gzip.compress(once))) as (site, _),
+        pytest.raises(PhotoError, match="gzip and gzip"),
+    ):
+        fetch(site, Limits(), None)
+
+
 def test_by_default_neither_a_fetch_nor_a_webhook_reaches_loopback(tmp_path):
     with Server(tmp_path) as server, loopback_site(lambda _: (200, {}, picture())) as (site, requests):
         caller = server.caller()
@@ -68,6 +80,7 @@ def test_by_default_neither_a_fetch_nor_a_webhook_reaches_loopback(tmp_path):
         batch, photos = caller.settle(caller.create([{"name": "a", "url": url} for url in urls], webhook_url=site))
         until(lambda: caller.events(batch)[-1]["type"] == "webhook.failed")
     assert [photo["error"]["code"] for photo in photos] == ["address_forbidden"] * 3
+    assert "A webhook was not delivered: 127.0.0.1 is not a public address" in server.log
     assert requests == []
 
 

@@ -41,6 +41,8 @@ class Sender:
             failure, final = self._post(webhook)
             if failure and self._pages:
                 log.error("A page did not reach stall_webhook_url: %s", failure, extra={"webhook": webhook.id})
+            elif failure:
+                log.warning("A webhook was not delivered: %s", failure, extra={"webhook": webhook.id})
             end_delivery(self._home.ledger, webhook, failure, final)
 
     def _post(self, webhook: Webhook) -> tuple[str | None, bool]:

@@ -11,6 +11,7 @@ from photomill.worker.outbound import NotPublic, request
 
 _REDIRECTS = 5
 _WORTH_RETRYING = (408, 425, 429)
+_CODINGS = ("gzip", "deflate", "br", "zstd")
 
 
 def fetch(url: str, limits: Limits, networks: Collection[str] | None) -> bytes:
@@ -38,6 +39,11 @@ def _body(response: httpx.Response, limits: Limits) -> bytes:
         passing = response.is_server_error or response.status_code in _WORTH_RETRYING
         message = f"The server answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}."
         raise PhotoError(ErrorCode.FETCH_FAILED, message, permanent=not passing)
+    # A chunk is inflated whole before it can be counted. Only one layer of deflate bounds that, at 1,032 times.
+    named = map(str.lower, response.headers.get_list("content-encoding", split_commas=True))
+    if (codings := [each for each in named if each in _CODINGS]) not in ([], ["gzip"], ["deflate"]):
+        message = f"The server compressed it with {' and '.join(codings[:3])}, though it was asked not to."
+        raise PhotoError(ErrorCode.FETCH_FAILED, message)
     limits.check_file_size(int(response.headers.get("content-length", 0)))
     body = bytearray()
     for chunk in response.iter_bytes():
