@@ -83,12 +83,6 @@ def test_hdr_keeps_its_mid_tones_and_the_steps_of_its_highlights(transfer, signa
     assert 225 < paper < bright < peak
 
 
-def test_code_points_in_a_png_are_honoured():
-    chunks = PngImagePlugin.PngInfo()
-    chunks.add(b"cICP", struct.pack("4B", 12, 13, 0, 1))
-    assert near(pixels(saved(Image.new("RGB", (8, 8), (234, 51, 35)), pnginfo=chunks))[4, 4], (255, 0, 0))
-
-
 def test_a_real_hdr_photo_is_not_left_grey(corpus):
     path = corpus / "formats/avif/hdr-pq-rec2020.avif"
     with Image.open(path) as unmapped:
@@ -104,3 +98,55 @@ def test_hidden_colour_does_not_bleed_into_a_resized_edge():
     result = pixels(saved(block(ground=(0, 255, 0, 0))), "RGBA", size=130)
     assert ((result[..., 3] > 60) & (result[..., 3] < 200)).any()
     assert near(result[result[..., 3] > 60][:, 1], RED[1], within=10)
+
+
+LINEAR, GAMMA_22, GAMMA_18 = (value.to_bytes(4) for value in (100_000, 45_455, 55_556))
+P3_PLACES = struct.pack(">8I", 31270, 32900, 68000, 32000, 26500, 69000, 15000, 6000)
+
+
+@pytest.mark.parametrize("animated", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "chunks", "shown"),
+    [
+        (46, {"gAMA": LINEAR}, 118),
+        ((46, 46, 46), {"gAMA": GAMMA_18}, 60),
+        (46, {"gAMA": GAMMA_22}, 46),
+        (46, {"gAMA": LINEAR, "sRGB": b"\0"}, 46),
+        (46, {"gAMA": bytes(4)}, 46),
+        ((234, 51, 35), {"gAMA": GAMMA_22, "cHRM": P3_PLACES}, (255, 0, 0)),
+        ((234, 51, 35), {"cHRM": P3_PLACES}, (234, 51, 35)),
+        ((234, 51, 35), {"gAMA": GAMMA_22, "cHRM": bytes(32)}, (234, 51, 35)),
+        ((234, 51, 35), {"gAMA": LINEAR, "cICP": bytes([12, 13, 0, 1])}, (255, 0, 0)),
+    ],
+)
+def test_a_png_s_colour_chunks_count_in_their_order(stored, chunks, shown, animated):
+    picture = Image.new("L" if isinstance(stored, int) else "RGB", (8, 8), stored)
+    options = {"save_all": True, "append_images": [Image.new(picture.mode, (8, 8))]} if animated else {}
+    info = PngImagePlugin.PngInfo()
+    for kind, body in chunks.items():
+        info.add(kind.encode(), body)
+    assert near(pixels(saved(picture, pnginfo=info, **options))[4, 4], shown, within=1)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "AVIF"])
+def test_a_grey_picture_s_profile_is_applied(kind):
+    """18% of the light is sRGB's 118."""
+    data = saved(Image.new("L", (16, 16), 46), kind, icc_profile=imagecodecs.cms_profile("gray", gamma=1.0))
+    assert near(pixels(data)[8, 8], 118, within=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shown"), [(0, (100, 50, 20, 255)), (1, (199, 100, 40, 128)), (2, (100, 50, 20, 128))]
+)
+def test_a_tiff_s_extra_sample_is_transparency_only_if_it_says_so(kind, shown):
+    """TIFF 6.0's kinds are unspecified data, premultiplied alpha and straight alpha."""
+    data = imagecodecs.tiff_encode(
+        np.tile(np.uint8([100, 50, 20, 128]), (8, 8, 1)), photometric="rgb", extrasample=kind
+    )
+    assert near(pixels(bytes(data), "RGBA")[4, 4], shown, within=1)
+
+
+def test_a_grey_jpeg_xl_s_other_channels_are_left_out():
+    grey = np.asarray(photo(16, 12).convert("L"))
+    data = imagecodecs.jpegxl_encode(np.stack([grey, ~grey, grey // 2]), lossless=True, planar=True, photometric="gray")
+    assert (pixels(bytes(data), "L") == grey).all()

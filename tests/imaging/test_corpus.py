@@ -52,6 +52,16 @@ def from_array(array):
     return Image.fromarray((array / 257).round().astype(np.uint8) if array.itemsize == 2 else array).convert("RGBA")
 
 
+def with_gamma(array, gamma):
+    """libpng gives the stored samples. A gamma of 1 / 2.2 stands for sRGB."""
+    array, white = np.atleast_3d(array), np.iinfo(array.dtype).max
+    if abs(gamma * 2.2 - 1) > 0.05:
+        colour = array[..., : 3 if array.shape[2] > 2 else 1]
+        light = (colour / white) ** (1 / gamma)
+        colour[:] = (white * np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)).round()
+    return array[..., 0] if array.shape[2] == 1 else array
+
+
 def heic_by_ffmpeg(path):
     """FFmpeg shares no code with libheif. It gives each tile and each alpha plane as a stream of its own."""
     with av.open(path) as file:
@@ -80,7 +90,9 @@ def second_opinion(path, tmp_path):
         array = cv2.imdecode(np.frombuffer(data, np.uint8), -1 if "rgba" in path.name else cv2.IMREAD_COLOR)
         return [from_array(array[..., [2, 1, 0, 3][: array.shape[2]]])]
     if path.parent.name == "pngsuite":
-        return [from_array(imagecodecs.png_decode(data))]
+        return [
+            with_gamma(from_array(imagecodecs.png_decode(data)), Image.open(BytesIO(data)).info.get("gamma", 0.45455))
+        ]
     if path.suffix == ".avif":
         frames = imagecodecs.avif_decode(data)
         turns = {"alpha-rotated": np.rot90, "rotated-mirrored": lambda frame: np.rot90(frame, 3)[:, ::-1]}

@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import pyvips
@@ -135,3 +136,22 @@ def test_damage_anywhere_gives_a_picture_or_a_photo_error(kind, capfd):
             failed += 1
     assert 0 < failed < 150
     assert capfd.readouterr().err == ""
+
+
+def test_a_lossless_jpeg_can_be_shrunk():
+    picture = photo(1200, 900)
+    data = bytes(imagecodecs.jpeg8_encode(np.asarray(picture), lossless=True))
+    assert (pixels(data, size=100) == pixels(saved(picture), size=100)).all()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        imagecodecs.jpeg8_encode(np.full((16, 16, 3), 2048, np.uint16), bitspersample=12),
+        imagecodecs.tiff_encode(np.full((16, 16), 2048, np.uint16), bitspersample=12),
+        imagecodecs.tiff_encode(np.asarray(photo(16, 16)), compression="zstd"),
+    ],
+    ids=["12-bit JPEG", "12-bit TIFF", "Zstandard TIFF"],
+)
+def test_a_sound_file_in_a_rare_encoding_is_not_called_damaged(data):
+    assert failure(bytes(data)).code == ErrorCode.UNSUPPORTED_FORMAT

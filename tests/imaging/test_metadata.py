@@ -154,3 +154,18 @@ def test_a_photo_that_is_passed_through_keeps_its_turn_and_loses_its_trailer():
     assert (b"SECRET" in everything, b"a video" in everything) == (True, False)
     assert (pixels(everything) == pixels(data)).all()
     assert (pixels(result.data) == pixels(data)).all()
+
+
+def test_a_credit_in_exif_3_s_utf8_type_stays():
+    exif = b"Exif\0\0" + TERSE_EXIF.replace(b"\x98\x82\2", b"\x98\x82\x81").replace(b"Zoe Ng", "Zoë N".encode())
+    assert "Zoë N".encode() in output(saved(photo(), "JPEG", exif=exif), format="jpeg").data
+
+
+def test_a_jpeg_in_rgb_is_passed_through_in_its_colours_and_without_a_stranger_s_segment():
+    """Without Adobe's segment, only the names of its components say that it is not YCbCr."""
+    exif = Image.Exif()
+    exif.update({282: 300.0, 283: 300.0, 296: 2})
+    data = saved(photo(), "JPEG", keep_rgb=True, quality=5, optimize=True, exif=exif).replace(b"Adobe\0", b"SECRET")
+    result = output(data, format="same", never_larger=True, quality=99).data
+    assert b"SECRET" not in result
+    assert (pixels(result) == pixels(data)).all()

@@ -127,6 +127,10 @@ def test_a_tiff_thumbnail_is_seen():
     assert colours(viewed(data)) == [GREEN, RED]
 
 
+def test_a_tiff_s_unspecified_channel_is_also_seen_as_transparency():
+    assert colours(viewed(saved("TIFF", Image.new("RGBX", (64, 48), (*GREEN, 0))))) == [GREEN, WHITE, BLACK]
+
+
 def test_the_layers_of_a_tiff_pyramid_are_seen():
     image = pyvips.Image.new_from_array(np.full((256, 256, 3), GREEN, np.uint8), interpretation="srgb")
     data = image.tiffsave_buffer(pyramid=True, subifd=True, tile=True, tile_width=64, tile_height=64)

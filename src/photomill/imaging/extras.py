@@ -48,7 +48,8 @@ def _tiff(data: bytes, header: Header, admit: Admit) -> Iterator[tuple[Frame, in
     directories = load().get("n-pages")
     for page in range(directories):
         image = load(page=page)
-        if page or directories > header.frames:  # otherwise it is the page that `decode` gave
+        # Otherwise it is what `decode` gave. That leaves out a channel that some viewers take for transparency.
+        if page or directories > header.frames or image.hasalpha():
             yield _streamed(image, admit)
         for inner in range(image.get("n-subifds") if image.get_typeof("n-subifds") else 0):
             yield _streamed(load(page=page, subifd=inner), admit)

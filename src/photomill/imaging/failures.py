@@ -15,6 +15,11 @@ from photomill.domain.errors import ErrorCode, PhotoError
 FIRST_FRAME = "pass --first-frame, or put first_frame = true at the top of the recipe"
 BAD_DATA = (pyvips.Error, OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, struct.error)
 """What the decoders and the container readers raise for bytes that make no sense."""
+_RARE = re.compile(
+    r"not configured|unsupported (jpeg|codec|bmp|tiff)|no decoding plugin"
+    r"|tiff2vips: .*(not supported|not a whole number of bytes)|bad labq",
+    re.IGNORECASE,
+)
 _FILTERS = threading.RLock()
 
 
@@ -40,7 +45,7 @@ def reading(media_type: str) -> Iterator[None]:
         yield
     except BAD_DATA as error:
         raise_if_out_of_memory(error)
-        if re.search(r"not configured|unsupported (jpeg|codec|bmp)|no decoding plugin", str(error), re.IGNORECASE):
+        if _RARE.search(str(error)):
             message = f"This {name} file uses a rare encoding that photomill cannot read. Save it as JPEG or PNG."
             raise PhotoError(ErrorCode.UNSUPPORTED_FORMAT, message) from error
         message = f"This {name} file is damaged or cut short. Copy or export it again."

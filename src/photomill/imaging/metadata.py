@@ -1,6 +1,7 @@
 """What is kept of a photo's EXIF, XMP and IPTC. A list names what stays, so nothing unknown slips through."""
 
 import re
+import struct
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -69,7 +70,7 @@ class Metadata:
         """Broken EXIF is common and says nothing about the picture, so it reads as empty."""
         tags = Image.Exif()
         with suppress(*BAD_DATA, TypeError), quietly():
-            tags.load(self.exif)
+            tags.load(_as_plain_text(self.exif))
             for wanted in (Base.Orientation, Base.Artist, Base.Copyright):
                 tags.get(wanted)  # Pillow parses a value, and complains, on its first use
             return tags
@@ -108,6 +109,19 @@ def per_inch(across: float, down: float, units: float) -> tuple[float, float] | 
     return dpi if all(10 <= each < 65_535 for each in dpi) and tuple(map(round, dpi)) != (72, 72) else None
 
 
+def _as_plain_text(exif: bytes) -> bytes:
+    """Exif 3.0 has a type 129 for UTF-8 text, which Pillow skips. Type 2 holds the same bytes."""
+    order = "<" if exif.removeprefix(EXIF_PREFIX).startswith(b"II") else ">"
+    for tag in (Base.Artist, Base.Copyright):
+        exif = exif.replace(struct.pack(f"{order}2H", tag, 129), struct.pack(f"{order}2H", tag, 2), 1)
+    return exif
+
+
+def is_utf8(text: bytes) -> bool:
+    """Whether a credit has to be marked as UTF-8, because it is neither ASCII nor in an older encoding."""
+    return not text.isascii() and text.decode(errors="ignore").encode() == text
+
+
 def _raw(value: object) -> bytes:
     """Pillow reads text as Latin-1 and would write it as ASCII, losing the © sign."""
     return value.encode("latin-1") if isinstance(value, str) else value if isinstance(value, bytes) else b""
@@ -125,6 +139,5 @@ def iptc_credits(block: bytes) -> tuple[tuple[int, bytes], ...]:
 
 
 def iptc_block(credits: tuple[tuple[int, bytes], ...]) -> bytes:
-    is_utf8 = any(not text.isascii() and text.decode(errors="ignore").encode() == text for _, text in credits)
     records = (b"\x1c\2%c%b%b" % (dataset, len(text).to_bytes(2), text) for dataset, text in credits)
-    return (b"\x1c\1\x5a\0\3\x1b%G" if is_utf8 else b"") + b"".join(records)
+    return (b"\x1c\1\x5a\0\3\x1b%G" if any(is_utf8(text) for _, text in credits) else b"") + b"".join(records)

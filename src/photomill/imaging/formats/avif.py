@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from io import BytesIO
 
+import numpy as np
 import pyvips
 from PIL import AvifImagePlugin
 from PIL.AvifImagePlugin import AvifImageFile
@@ -16,7 +17,7 @@ from photomill.imaging.formats.frames import field, from_pillow, save_with_pillo
 from photomill.imaging.formats.registry import Frame, Settings
 from photomill.imaging.header import Header, turned
 from photomill.imaging.metadata import EXIF_PREFIX, Metadata
-from photomill.imaging.pixels import Clip
+from photomill.imaging.pixels import Clip, lazy
 from photomill.imaging.setup import threads
 
 __all__ = ["decode", "encode", "header", "metadata", "scrub"]
@@ -65,7 +66,7 @@ def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
     picture = _open(data)
     for index in range(header.frames):
         picture.seek(index)
-        image = from_pillow(picture)
+        image = lazy(np.asarray(picture)) if picture.mode == "L" else from_pillow(picture)
         yield Frame(image, picture.info.get("icc_profile") or space, picture.info["duration"])
 
 

@@ -16,10 +16,10 @@ from photomill.imaging.pixels import Clip, lazy
 
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT, _SCAN, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xDA, 0xD9
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), (0xC2, 0xCA)
+_SEQUENTIAL, _PROGRESSIVE, _LOSSLESS = (0xC0, 0xC1), (0xC2, 0xCA), (0xC3, 0xC7, 0xCB, 0xCF)
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 _XMP, _ICC, _PHOTOSHOP, _IPTC = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"Photoshop 3.0\0", b"8BIM\4\4"
-_JFIF = b"JFIF\0"
+_JFIF, _ADOBE = b"JFIF\0", b"Adobe"
 _SEGMENT_BYTES = 65533
 _HARMLESS = re.compile(r"extraneous bytes|Invalid SOS parameters|JFIF revision|Adobe color transform|subsampling")
 
@@ -55,11 +55,12 @@ def header(data: bytes) -> Header:
 
 
 def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
-    factor = max(each for each in (1, 2, 4, 8) if each <= max(shrink, 1))
-    width, height = (-(-side // factor) for side in turned((header.width, header.height), header.orientation))
     marker, body = _frame(data)
-    is_cmyk = body[5] == 4
-    read = partial(simplejpeg.decode_jpeg, colorspace="CMYK" if is_cmyk else "RGB", min_width=width, min_height=height)
+    # libjpeg cannot scale a lossless picture, and would write all of it into a buffer made for the smaller size.
+    factor = 1 if marker in _LOSSLESS else max(each for each in (1, 2, 4, 8) if each <= max(shrink, 1))
+    width, height = (-(-side // factor) for side in turned((header.width, header.height), header.orientation))
+    space = {1: "GRAY", 4: "CMYK"}.get(body[5], "RGB")
+    read = partial(simplejpeg.decode_jpeg, colorspace=space, min_width=width, min_height=height)
     try:
         pixels = read(data)
     except (ValueError, KeyError) as complaint:
@@ -74,8 +75,9 @@ def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
             return
         else:
             raise
-    # Adobe stores ink inverted, and every other program has followed.
-    yield Frame(lazy(pixels).invert().copy(interpretation="cmyk") if is_cmyk else pixels, _profile(data))
+    if space == "CMYK":  # Adobe stores ink inverted, and every other program has followed
+        pixels = lazy(pixels).invert().copy(interpretation="cmyk")
+    yield Frame(lazy(pixels) if space == "GRAY" else pixels, _profile(data))
 
 
 def _profile(data: bytes) -> bytes | None:
@@ -110,12 +112,11 @@ def _assembled(data: bytes, kept: Metadata, profile: bytes | None) -> bytes:
     ends = [start for _, start, _ in segments[1:]] + [segments[-1][1] + 2 if segments[-1][0] == _END else len(data)]
     coded = [
         data[start:end]
-        for (marker, start, _), end in zip(segments, ends, strict=True)
-        if marker == _APP14 or not (_APP0 <= marker <= 0xEF or marker == _COMMENT)
+        for (marker, start, body), end in zip(segments, ends, strict=True)
+        if (marker == _APP14 and body.startswith(_ADOBE)) or not (_APP0 <= marker <= 0xEF or marker == _COMMENT)
     ]
     added = [(_APP0, body[:12] + b"\0\0") for marker, _, body in segments[:1] if body.startswith(_JFIF)]
-    # A JFIF segment also says that the colours are YCbCr, so it must not contradict Adobe's.
-    if kept.dpi and all(body[-1:] == b"\1" for body in _contents(data, _APP14, b"Adobe")):
+    if kept.dpi and (added or _may_say_jfif(data)):
         added = [(_APP0, _JFIF + struct.pack(">3B2H2x", 1, 1, 1, *map(round, kept.dpi)))]
     if kept.exif:
         added.append((_APP1, EXIF_PREFIX + kept.exif))
@@ -131,6 +132,11 @@ def _assembled(data: bytes, kept: Metadata, profile: bytes | None) -> bytes:
         b"\xff%c%b%b" % (m, (len(body) + 2).to_bytes(2), body) for m, body in added if len(body) <= _SEGMENT_BYTES
     ]
     return b"".join([b"\xff\xd8", *written, *coded])
+
+
+def _may_say_jfif(data: bytes) -> bool:
+    """A JFIF segment also says that the colours are YCbCr, against Adobe's segment and the components' names."""
+    return _frame(data)[1][6:15:3] != b"RGB" and all(body[-1:] == b"\1" for body in _contents(data, _APP14, _ADOBE))
 
 
 def encode(clip: Clip, settings: Settings, kept: Metadata) -> bytes:

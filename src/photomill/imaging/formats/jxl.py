@@ -104,7 +104,10 @@ def header(data: bytes) -> Header:
 def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
     info, profile, delays = _survey(data)
     samples = imagecodecs.jpegxl_decode(data, index=None if header.animated else 0, numthreads=threads())
-    frames = samples.reshape(len(delays) if header.animated else 1, info.height, info.width, -1)
+    count = len(delays) if header.animated else 1
+    if info.colour_channels == 1 and not info.alpha_bits:  # then, and only then, other channels follow as planes
+        samples = samples.reshape(count, -1, info.height, info.width)[:, 0]
+    frames = samples.reshape(count, info.height, info.width, -1)
     for frame, delay in zip(frames, delays, strict=False):
         image = lazy(frame.astype(np.float32) if frame.dtype.kind == "f" else frame)
         if frame.dtype.kind != "f" and info.bits != 8 * frame.itemsize:

@@ -15,7 +15,7 @@ from photomill.imaging.formats.frames import field, from_pillow, save_with_pillo
 from photomill.imaging.formats.png_chunks import Chunk, assembled, chunks
 from photomill.imaging.formats.registry import Frame, Settings
 from photomill.imaging.header import Header, turned
-from photomill.imaging.metadata import COPYRIGHT, CREATOR, EXIF_PREFIX, Metadata, per_inch
+from photomill.imaging.metadata import COPYRIGHT, CREATOR, EXIF_PREFIX, Metadata, is_utf8, per_inch
 from photomill.imaging.pixels import Clip, Lazy, computed
 
 _COLOUR = (b"PLTE", b"tRNS", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"sBIT")
@@ -23,6 +23,9 @@ _PICTURE = (b"IHDR", b"IDAT", b"acTL", b"fcTL", b"fdAT", b"pHYs", b"mDCV", b"cLL
 _XMP = b"XML:com.adobe.xmp"
 _CREDITS = {b"Author": CREATOR, b"Copyright": COPYRIGHT}
 _INCH = 0.0254  # metres
+_UNIT = 100_000  # of gAMA and cHRM
+_SRGB_PLACES = np.array([0.3127, 0.3290, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06])
+"""White, red, green and blue, as cHRM lists them."""
 _MAX_TEXT_BYTES = 4_000_000
 _CLEAR, _RESTORE, _OVER = 1, 2, 1  # APNG's dispose and blend operations
 
@@ -55,8 +58,27 @@ def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
         yield from _animation(parts, turned((header.width, header.height), header.orientation))
         return
     image = _load(data)
-    coded = _first(data, b"cICP")
-    yield Frame(image, Cicp(coded[0], coded[1]) if coded else field(image, "icc-profile-data"))
+    yield Frame(image, _colours(image, dict(parts)))
+
+
+def _colours(image: Lazy, parts: dict[bytes, bytes | memoryview]) -> bytes | Cicp | None:
+    """The first of cICP, iCCP, sRGB and gAMA (with any cHRM) decides. libvips reads only iCCP."""
+    if len(coded := parts.get(b"cICP", b"")) == 4:
+        return Cicp(coded[0], coded[1])
+    profile = field(image, "icc-profile-data")
+    gamma = int.from_bytes(parts.get(b"gAMA", b"")) / _UNIT
+    if profile or b"sRGB" in parts or not 0.1 <= gamma <= 10:
+        return profile
+    stated = parts.get(b"cHRM", b"")
+    places = np.frombuffer(stated, ">u4") / _UNIT if len(stated) == 32 else _SRGB_PLACES
+    if abs(gamma * 2.2 - 1) < 0.05 and np.allclose(places, _SRGB_PLACES, atol=0.005):
+        return None  # how most programs spell sRGB
+    import imagecodecs
+
+    with suppress(imagecodecs.CmsError):
+        kind = "gray" if image.bands < 3 else "rgb"
+        return imagecodecs.cms_profile(kind, whitepoint=[*places[:2]], primaries=[*places[2:]], gamma=1 / gamma)
+    return None
 
 
 def _load(data: bytes) -> Lazy:
@@ -75,10 +97,10 @@ def _animation(parts: list[Chunk], size: tuple[int, int]) -> Iterator[Frame]:
             raise ValueError("a frame lies outside the picture")
         coded = [(b"IDAT", body[4 * (k == b"fdAT") :]) for k, body in parts[start:end] if k in (b"IDAT", b"fdAT")]
         image = _load(assembled([(b"IHDR", struct.pack(">II", width, height) + parts[0][1][8:]), *shared, *coded]))
-        patch = to_pillow(computed(to_srgb(image, None))).convert("RGBA")
+        patch = to_pillow(computed(to_srgb(image, _colours(image, dict(shared))))).convert("RGBA")
         before = canvas.crop(box)
         canvas.paste(Image.alpha_composite(before, patch) if blend == _OVER else patch, box)
-        yield Frame(from_pillow(canvas), field(image, "icc-profile-data"), round(1000 * ticks / (rate or 100)))
+        yield Frame(from_pillow(canvas), delay=round(1000 * ticks / (rate or 100)))
         if dispose in (_CLEAR, _RESTORE):
             canvas.paste(before if dispose == _RESTORE else (0, 0, 0, 0), box)
 
@@ -112,10 +134,10 @@ def _is_packed(kind: bytes, body: bytes | memoryview) -> bool:
     return kind == b"zTXt" or (kind == b"iTXt" and bytes(body[:81]).partition(b"\0")[2][:1] == b"\1")
 
 
-def _text_chunk(keyword: bytes, text: bytes, is_utf8: bool, pack: bool) -> Chunk:
+def _text_chunk(keyword: bytes, text: bytes, unicode: bool, pack: bool) -> Chunk:
     if pack and len(packed := zlib.compress(text, 9)) + 1 < len(text):
-        return (b"iTXt", keyword + b"\0\1\0\0\0" + packed) if is_utf8 else (b"zTXt", keyword + bytes(2) + packed)
-    return (b"iTXt", keyword + bytes(5) + text) if is_utf8 else (b"tEXt", keyword + b"\0" + text)
+        return (b"iTXt", keyword + b"\0\1\0\0\0" + packed) if unicode else (b"zTXt", keyword + bytes(2) + packed)
+    return (b"iTXt", keyword + bytes(5) + text) if unicode else (b"tEXt", keyword + b"\0" + text)
 
 
 def scrub(data: bytes, kept: Metadata) -> bytes:
@@ -132,9 +154,7 @@ def _assembled(parts: Iterable[Chunk], kept: Metadata, pack: bool = False) -> by
     if kept.xmp:
         added.append(_text_chunk(_XMP, kept.xmp, True, pack))
     for keyword, dataset in _CREDITS.items():
-        for text in (text for number, text in kept.iptc if number == dataset):
-            is_utf8 = not text.isascii() and text.decode(errors="ignore").encode() == text
-            added.append(_text_chunk(keyword, text, is_utf8, pack))
+        added += (_text_chunk(keyword, text, is_utf8(text), pack) for number, text in kept.iptc if number == dataset)
     return assembled([first, *added, *rest])
 
 

@@ -17,6 +17,7 @@ class Frame:
     """A decoder's output, in the file's own colours and orientation."""
 
     image: Lazy | Pixels
+    """An array is RGB or RGBA. Grey stays one band, since a grey profile applies to nothing else."""
     colours: bytes | Cicp | None = None
     """An ICC profile, a coded colour space, or None for sRGB."""
     delay: int = 0

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 import pyvips
@@ -15,16 +14,14 @@ from photomill.domain import media
 from photomill.imaging.failures import refusal
 from photomill.imaging.formats.frames import field
 from photomill.imaging.formats.registry import Frame, Settings
+from photomill.imaging.formats.tiff_directories import Entry, File
 from photomill.imaging.header import Header, turned
 from photomill.imaging.metadata import TIFF_UNITS, Metadata, iptc_block, iptc_credits, per_inch
-from photomill.imaging.pixels import Clip
+from photomill.imaging.pixels import Clip, Lazy
 
-_TYPE_BYTES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
 _DEFLATE, _FROM_THE_LEFT, _GREY, _RGB, _STRAIGHT_ALPHA = 8, 2, 1, 2, 2
 _STRIP_BYTES = 1 << 19
 _POINTERS = (Base.SubIFDs, IFD.Exif, IFD.GPSInfo, IFD.Interop)
-_RAW_PHOTOMETRIC = (32803, 34892)
-_RAW_COMPRESSION = (32767, 32769, 32770, 32772, 34713, 65000, 65535)
 _PICTURE_TAGS = frozenset(
     (
         *(254, 255, 256, 257, 258, 259, 262, 263, 266, 273, 274, 277, 278, 279, 280, 281, 282, 283, 284, 292, 293),
@@ -34,76 +31,8 @@ _PICTURE_TAGS = frozenset(
 )
 
 
-class _Entry(NamedTuple):
-    tag: int
-    raw: bytes
-    unit: int
-    start: int
-    end: int
-
-
-class _File:
-    """The directories' entries with their places in the file, which neither Pillow nor libvips tells."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.order = "<" if data[:2] == b"II" else ">"
-        self.word, self.counter = (8, 8) if b"+" in data[2:4] else (4, 2)
-
-    def number(self, at: int, size: int) -> int:
-        return int(struct.unpack_from(self.order + {1: "B", 2: "H", 4: "I", 8: "Q"}[size], self.data, at)[0])
-
-    def entries(self, directory: int) -> dict[int, _Entry]:
-        found, size = {}, 4 + 2 * self.word
-        for at in range(directory + self.counter, self.end_of(directory), size):
-            unit = _TYPE_BYTES.get(self.number(at + 2, 2), 1)
-            length, inline = unit * self.number(at + 4, self.word), at + 4 + self.word
-            start = min(inline if length <= self.word else self.number(inline, self.word), len(self.data))
-            tag = self.number(at, 2)
-            found[tag] = _Entry(tag, self.data[at : at + size], unit, start, min(start + length, len(self.data)))
-        return found
-
-    def end_of(self, directory: int) -> int:
-        return directory + self.counter + self.number(directory, self.counter) * (4 + 2 * self.word)
-
-    def values(self, entry: _Entry | None) -> list[int]:
-        return [self.number(at, entry.unit) for at in range(entry.start, entry.end, entry.unit)] if entry else []
-
-    def content(self, entry: _Entry | None) -> bytes:
-        return self.data[entry.start : entry.end] if entry else b""
-
-    def ratio(self, entry: _Entry | None) -> float:
-        if entry is None or entry.end - entry.start != 8:
-            return 0
-        return self.number(entry.start, 4) / (self.number(entry.start + 4, 4) or 1)
-
-    def directories(self) -> list[int]:
-        found: dict[int, None] = {}
-        at = self.number(self.word, self.word)
-        while 0 < at < len(self.data) and at not in found:
-            found[at] = None
-            at = self.number(self.end_of(at), self.word)
-        return list(found)
-
-    def pages(self) -> list[int]:
-        """Which directories are pages, and not the thumbnails or masks that scanners and editors add."""
-        kinds = [self.values(self.entries(at).get(Base.NewSubfileType)) for at in self.directories()]
-        return [index for index, kind in enumerate(kinds) if not (kind and kind[0] & 0b101)] or [0]
-
-    def first_page(self) -> dict[int, _Entry]:
-        return self.entries(self.directories()[self.pages()[0]])
-
-    def is_raw(self) -> bool:
-        first = self.entries(self.directories()[0])
-        return Base.DNGVersion in first or any(
-            set(self.values(entries.get(Base.PhotometricInterpretation))) & set(_RAW_PHOTOMETRIC)
-            or set(self.values(entries.get(Base.Compression))) & set(_RAW_COMPRESSION)
-            for entries in (first, *map(self.entries, self.values(first.get(Base.SubIFDs))[:8]))
-        )
-
-
 def header(data: bytes) -> Header:
-    file = _File(data)
+    file = File(data)
     if file.is_raw():
         raise refusal(media.RAW)
     pages, tags = file.pages(), file.first_page()
@@ -121,13 +50,23 @@ def header(data: bytes) -> Header:
 
 
 def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
-    page = _File(data).pages()[0]
+    file = File(data)
+    page = file.pages()[0]
     image = pyvips.Image.tiffload_buffer(data, page=page, access="sequential", fail_on="error", unlimited=True)
-    yield Frame(image, field(image, "icc-profile-data"))
+    yield Frame(_without_other_channels(image, file), field(image, "icc-profile-data"))
+
+
+def _without_other_channels(image: Lazy, file: File) -> Lazy:
+    """An extra sample of no stated kind is a saved selection or a spot colour. libvips takes it for transparency."""
+    kinds = file.values(file.first_page().get(Base.ExtraSamples))
+    if all(kinds) or (colours := image.bands - len(kinds)) < 1:
+        return image
+    alphas = [image[colours + index] for index, kind in enumerate(kinds) if kind]
+    return image[:colours].bandjoin(alphas[0]) if alphas else image[:colours]
 
 
 def metadata(data: bytes) -> Metadata:
-    file = _File(data)
+    file = File(data)
     tags, exif = file.first_page(), Image.Exif()
     exif[Base.Orientation] = (file.values(tags.get(Base.Orientation)) or [1])[0] & 0xFFFF
     for tag in (Base.Artist, Base.Copyright):
@@ -140,7 +79,7 @@ def metadata(data: bytes) -> Metadata:
 
 def scrub(data: bytes, kept: Metadata) -> bytes:
     """Blank every other tag and close up each directory in place, since offsets count from the file's start."""
-    file, result = _File(data), bytearray(data)
+    file, result = File(data), bytearray(data)
     credits = Image.Exif()
     credits.load(kept.exif)
     replaced: dict[int, tuple[bytes, bytes]] = {
@@ -164,7 +103,7 @@ def scrub(data: bytes, kept: Metadata) -> bytes:
     return bytes(result)
 
 
-def _blank(file: _File, result: bytearray, entry: _Entry, depth: int) -> None:
+def _blank(file: File, result: bytearray, entry: Entry, depth: int) -> None:
     for directory in file.values(entry)[:8] if entry.tag in _POINTERS and depth else ():
         if 0 < directory < len(result) - file.counter and (end := file.end_of(directory)) <= len(result):
             for inner in file.entries(directory).values():
