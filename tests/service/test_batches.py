@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import io
 import json
 import threading
@@ -11,6 +12,8 @@ from PIL import Image
 from processes import until
 from run_kit import picture
 from service_kit import SMALL, Server, loopback_site
+
+from photomill.storage.keys import original_key
 
 
 def test_photos_are_worked_on_while_others_are_still_to_come(admin):
@@ -211,3 +214,27 @@ def test_the_terminal_steers_the_same_batches(idle):
     assert "batch.cancelled" in command("events", batch["id"])
     assert json.loads(command("retry", batch["id"], "--json"))["counts"]["awaiting_upload"] == 2
     assert "no batch bat_0" in command("status", "bat_0", status=2)
+
+
+def test_a_hash_spares_the_upload_of_an_original_that_the_same_workspace_still_has(admin):
+    data = picture(seed=71)
+    named = [{"name": "again", "sha256": hashlib.sha256(data).hexdigest()}]
+    first, _ = admin.finish(data)
+    assert admin.server.caller().create(named)["counts"]["awaiting_upload"] == 1
+    second = admin.create(named, moderation="waived")
+    admin.json("DELETE", f"/v1/batches/{first['id']}", 204)
+    _, (photo,) = admin.settle(second)
+    assert admin.get(f"/v1/photos/{photo['id']}/original").content == data
+    admin.json("DELETE", f"/v1/batches/{second['id']}", 204)
+    assert admin.create(named)["counts"]["awaiting_upload"] == 1
+
+
+def test_a_hash_neither_reopens_a_rejected_picture_nor_stands_for_a_lost_one(admin):
+    rejected, lost = picture(seed=72), picture(seed=73)
+    named = [{"name": "again", "sha256": hashlib.sha256(data).hexdigest()} for data in (rejected, lost)]
+    admin.decide(admin.finish(rejected, lost)[1][0], "rejected")
+    admin.server.home.store.delete(original_key(admin.workspace, named[1]["sha256"]))
+    _, photos = admin.settle(admin.create(named, moderation="waived"))
+    assert (photos[0]["moderation"], photos[0]["published"]) == ("rejected", False)
+    assert photos[1]["error"]["code"] == "source_unreadable"
+    assert admin.create(named)["counts"]["awaiting_upload"] == 1

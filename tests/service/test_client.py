@@ -86,6 +86,13 @@ def test_uploads_stop_when_the_server_takes_none_and_all_that_were_not_sent_are_
     assert [request.command for request in requests] == ["GET", "PUT"]
 
 
+def test_an_idempotency_key_may_be_any_text_and_a_mangled_key_is_refused_at_once(idle):
+    first, again = (idle.client.submit([b"a"], "web", idempotency_key=" Frühling\n") for _ in range(2))
+    assert first.id == again.id
+    with pytest.raises(photomill.UsageError, match="Copy it again"):
+        photomill.Client(idle.server.url, "pm_a\nb")
+
+
 def test_a_missing_file_is_noticed_before_a_batch_is_made(idle, tmp_path):
     with pytest.raises(FileNotFoundError):
         idle.client.submit([EXAMPLES / "mug.jpg", tmp_path / "no.jpg"], "web")
@@ -150,3 +157,24 @@ def test_run_with_a_server_makes_lazy_renditions_at_once_and_so_can_withdraw_the
     admin.decide(job.report["photos"][0], "rejected")
     job.run("--server", admin.server.url, **options)
     assert job.outputs() == []
+
+
+def test_run_with_a_server_sends_only_what_the_server_lacks(admin, tmp_path):
+    job = Job(tmp_path)
+    for seed, name in enumerate(("kept.png", "changed.png")):
+        job.add(name, data=coloured(CALM, seed))
+    job.run("--server", admin.server.url, settings={"key": admin.key})
+    job.add("changed.png", data=coloured(CALM, 5))
+    job.run("--server", admin.server.url, settings={"key": admin.key})
+    events = admin.events(job.report["batch"])
+    assert [event["name"] for event in events if event["type"] == "photo.uploaded"] == ["changed.png"]
+    assert job.outputs() == ["changed.png", "kept.png"]
+
+
+def test_run_with_a_server_sends_a_source_once_it_can_be_read(admin, tmp_path):
+    job = Job(tmp_path)
+    job.add("large.png", data=coloured(CALM, 1))
+    job.run("--server", admin.server.url, status=1, settings={"key": admin.key, "max_file_bytes": "100"})
+    assert job.results == {"large.png": "too_large"}
+    job.run("--server", admin.server.url, settings={"key": admin.key})
+    assert job.outputs() == ["large.png"]

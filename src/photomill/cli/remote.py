@@ -1,10 +1,13 @@
 """`run --server`: the same sources and output folder, with the work done by a service."""
 
+import hashlib
 import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -29,6 +32,7 @@ from photomill.recipes.schema import Recipe
 from photomill.worker.reading import read_local
 
 _LONGEST_WAIT = 7 * 24 * 60 * 60
+_READERS = 4
 
 
 def run_remotely(
@@ -83,28 +87,44 @@ def _batch(
         except ApiError as error:
             if error.code != "not_found":
                 raise
-    if batch is None:
+    failed = list(client.photos(batch, state="failed")) if batch and batch.state.terminal else []
+    if batch is None or any(_came_empty(photo) and _read(folder, entries[photo.position]) for photo in failed):
         key = known if known and not known.startswith("bat_") else uuid.uuid4().hex
         folder.store.put({ticket: key.encode()})
-        inputs = [_input(folder, entry) for entry in entries]
+        with ThreadPoolExecutor(_READERS) as readers:
+            inputs = list(readers.map(partial(_hashed, folder), entries))
+        # A source that could not be read before makes another manifest, which the same key would not admit.
+        key = digest(key, *(each.sha256 or "" for each in inputs))
         moderation: Literal["required", "waived"] = "required" if moderate else "waived"
         batch = client.submit(inputs, recipe, moderation=moderation, idempotency_key=key, upload=False)
-    elif batch.state.terminal:
-        errors = (photo.error for photo in client.photos(batch, state="failed"))
-        if batch.counts.cancelled or any(error and not error.permanent for error in errors):
-            batch = client.retry(batch, idempotency_key=batch.id)
+    elif batch.state.terminal and (
+        batch.counts.cancelled or any(photo.error and not photo.error.permanent for photo in failed)
+    ):
+        batch = client.retry(batch, idempotency_key=batch.id)
     folder.store.put({ticket: batch.id.encode()})
     return batch
 
 
 def _input(folder: OutputFolder, entry: Entry) -> Input:
-    def read() -> bytes:
-        # The server fails an empty upload, and the report then gives the reason that is known here.
-        with suppress(PhotoError):
-            return read_local(entry.source, folder.ledger.limits)
-        return b""
+    content = entry.source.location if entry.source.kind == "url" else partial(_read, folder, entry)
+    return Input(content, entry.name, entry.reference)
 
-    return Input(entry.source.location if entry.source.kind == "url" else read, entry.name, entry.reference)
+
+def _hashed(folder: OutputFolder, entry: Entry) -> Input:
+    data = _read(folder, entry)
+    return replace(_input(folder, entry), sha256=hashlib.sha256(data).hexdigest() if data else None)
+
+
+def _read(folder: OutputFolder, entry: Entry) -> bytes:
+    """Empty if it cannot be read. The server fails that, and the report then gives the reason that is known here."""
+    with suppress(PhotoError):
+        if entry.source.kind != "url":
+            return read_local(entry.source, folder.ledger.limits)
+    return b""
+
+
+def _came_empty(photo: Photo) -> bool:
+    return photo.original is not None and not photo.original.bytes
 
 
 def _bring_home(
@@ -131,7 +151,7 @@ def _bring_home(
                 raise
             outputs = [download(photo, output) for output in photo.outputs]
         changes: dict[str, object] = {"outputs": outputs}
-        if photo.original and not photo.original.bytes and (source := entries[photo.position].source).kind != "url":
+        if _came_empty(photo) and (source := entries[photo.position].source).kind != "url":
             try:
                 read_local(source, folder.ledger.limits)
             except PhotoError as error:

@@ -52,6 +52,8 @@ class Client:
             raise UsageError(f"the server's URL must start with http:// or https://, and {url} does not")
         if not (key := (key or os.environ.get("PHOTOMILL_KEY") or "").strip()):
             raise UsageError("the server needs a key. Set PHOTOMILL_KEY")
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError("the key has characters that no key has. Copy it again")
         self._wire = Wire(url, key, patience, timeout)
         self._parallel = parallel
         self._signer: tuple[float, Secret] | None = None
@@ -271,7 +273,8 @@ class Client:
         return next(self._all(Page[Secret], "/v1/secrets/webhooks", {})).secret
 
     def _command(self, shape: type[Item], path: str, body: Shape | None = None, key: str | None = None) -> Item:
-        response = self._wire.send("POST", path, body, headers={"idempotency-key": key or uuid.uuid4().hex})
+        # A header holds only ASCII, and a key may be any text, such as a folder's name.
+        response = self._wire.send("POST", path, body, headers={"idempotency-key": quote(key or uuid.uuid4().hex)})
         return shape.model_validate_json(response.content)
 
     def _all(self, shape: type[Page[Item]], path: str, query: Query) -> Iterator[Item]:

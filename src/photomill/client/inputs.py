@@ -22,6 +22,8 @@ class Input:
     content: Content
     name: str | None = None
     reference: str | None = None
+    sha256: str | None = None
+    """Of the content, in hex. What the workspace already has is then not sent."""
 
     @property
     def url(self) -> str | None:
@@ -34,7 +36,7 @@ class Input:
             name = unquote(urlsplit(self.url).path.rpartition("/")[2])
         elif name is None and isinstance(self.content, str | os.PathLike):
             name = os.fsencode(Path(self.content).name).decode(errors="backslashreplace")
-        return ManifestPhoto(name=name or "photo", url=self.url, reference=self.reference)
+        return ManifestPhoto(name=name or "photo", url=self.url, reference=self.reference, sha256=self.sha256)
 
     def check(self) -> None:
         """Raises now, rather than after a batch has been made, for a file that is not there."""

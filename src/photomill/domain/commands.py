@@ -9,6 +9,7 @@ from photomill.domain.states import CutoutCheck, Moderation
 
 Text = Annotated[str, StringConstraints(min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
 Url = Annotated[str, StringConstraints(max_length=8192, pattern=r"^[hH][tT][tT][pP][sS]?://[^\x00-\x20]+$")]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 RecipeChoice = Annotated[
     Text | dict[str, JsonValue], Field(description="A recipe's name, or a recipe as an object", examples=["web"])
 ]
@@ -22,6 +23,9 @@ class ManifestPhoto(Command):
     name: Text
     url: Url | None = Field(default=None, description="Where a worker fetches it. Without one, it waits for an upload")
     reference: Text | None = Field(default=None, description="The client's own ID")
+    sha256: Sha256 | None = Field(
+        default=None, description="If the workspace has this original, it is used, and nothing is uploaded or fetched"
+    )
 
 
 class BatchOptions(Command):

@@ -1,18 +1,19 @@
 """Reading batches, photos and events."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import sqlalchemy as sa
 
-from photomill.domain.errors import NotFound
-from photomill.domain.shapes import Batch, Event
+from photomill.domain.errors import ErrorCode, NotFound
+from photomill.domain.shapes import Batch, Event, Original
 from photomill.domain.states import BatchState, CutoutCheck, Moderation, PhotoState
 from photomill.ledger.database import Ledger
 from photomill.ledger.rows import BatchRow, PhotoRow, batch_row
-from photomill.ledger.schema import batches, events, photos
+from photomill.ledger.schema import batches, events, objects, photos
 from photomill.ledger.snapshots import batch_shape, moment
+from photomill.storage.keys import original_key
 
 _PAGE = 1_000
 _BATCH = sa.select(batches).where(batches.c.key == sa.bindparam("batch"))
@@ -154,6 +155,23 @@ def list_photos(ledger: Ledger, batch: int, which: Which = _ALL) -> Iterator[Pho
     while len(page) == _PAGE:
         page = page_photos(ledger, batch, which, page[-1].position, _PAGE)
         yield from page
+
+
+def held_originals(ledger: Ledger, workspace: str, hashes: Collection[str]) -> dict[str, Original]:
+    """Those that a batch of the workspace keeps in storage, unless the last to read one found it gone."""
+    keys = [original_key(workspace, sha256) for sha256 in hashes]
+    in_use = sa.select(objects.c.key).where(objects.c.key.in_(keys), objects.c.batch.is_not(None)).distinct()
+    own = photos.c.sha256.in_(hashes) & (batches.c.workspace == workspace)
+    latest = sa.select(sa.func.max(photos.c.key)).join(batches).where(own).group_by(photos.c.sha256).correlate(None)
+    with ledger.reading() as connection:
+        stored = set(connection.scalars(in_use))
+        found = connection.execute(sa.select(photos.c.original, photos.c.error).where(photos.c.key.in_(latest))).all()
+    return {
+        original.sha256: original
+        for original, error in found
+        if original_key(workspace, original.sha256) in stored
+        and not (error and error.code is ErrorCode.SOURCE_UNREADABLE)
+    }
 
 
 def review_queue(ledger: Ledger, workspace: str, after: int, most: int) -> list[PhotoRow]:

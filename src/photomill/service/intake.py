@@ -13,13 +13,15 @@ from photomill.domain.work import Source
 from photomill.ledger.batches import NewBatch, NewPhoto, create_batch
 from photomill.ledger.gates import receive
 from photomill.ledger.objects import orphan
-from photomill.ledger.queries import count_waiting
+from photomill.ledger.queries import count_waiting, held_originals
 from photomill.ledger.rows import BatchRow, PhotoRow
 from photomill.service.home import Home
 from photomill.storage.keys import original_key
 from photomill.storage.store import outage_on_error
 from photomill.worker.follow_up import follow_up
 from photomill.worker.task import extras_of, fingerprint_of
+
+_HASHES_AT_ONCE = 1_000
 
 
 def submit(home: Home, key: Key, options: BatchOptions, photos: Sequence[ManifestPhoto]) -> BatchRow:
@@ -42,12 +44,8 @@ def submit(home: Home, key: Key, options: BatchOptions, photos: Sequence[Manifes
         extras=extras_of(recipe),
         webhook_url=options.webhook_url,
     )
-    manifest = (
-        NewPhoto(photo.name, Source(kind="url", location=photo.url) if photo.url else None, photo.reference)
-        for photo in photos
-    )
     with _room_for_more(home, key.workspace):
-        return create_batch(home.ledger, new, manifest)
+        return create_batch(home.ledger, new, _manifest(home, key.workspace, photos))
 
 
 def retry(home: Home, last: BatchRow, asked: Retry, may_waive: bool) -> BatchRow:
@@ -95,6 +93,19 @@ class Upload:
 
     def abandon(self) -> None:
         orphan(self._home.ledger, [self.key])
+
+
+def _manifest(home: Home, workspace: str, photos: Sequence[ManifestPhoto]) -> Iterator[NewPhoto]:
+    """It is read inside the batch's transaction, so no erase comes between finding an original and pointing at it."""
+    for first in range(0, len(photos), _HASHES_AT_ONCE):
+        some = photos[first : first + _HASHES_AT_ONCE]
+        hashes = {photo.sha256 for photo in some if photo.sha256}
+        held = held_originals(home.ledger, workspace, hashes) if hashes else {}
+        for photo in some:
+            source = Source(kind="url", location=photo.url) if photo.url else None
+            if original := held.get(photo.sha256 or ""):
+                source = Source(kind="stored", location=original_key(workspace, original.sha256))
+            yield NewPhoto(photo.name, source, photo.reference, original=original)
 
 
 @contextmanager
