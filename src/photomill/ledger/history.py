@@ -20,7 +20,7 @@ STATE_AFTER = {
     "photo.failed": PhotoState.FAILED,
     "photo.cancelled": PhotoState.CANCELLED,
 }
-_REFUSED = "photo.refused"
+REFUSED = "photo.refused"
 """A step that the log has as photo.released: the worker found that it cannot do the recipe."""
 
 _REFUSAL = (events.c.type == "photo.released") & events.c.detail.contains("cannot do its recipe")
@@ -29,33 +29,34 @@ _REFUSAL = (events.c.type == "photo.released") & events.c.detail.contains("canno
 class Life(NamedTuple):
     """One photo that had its bytes at some time."""
 
+    batch: int
     workload: str
     fingerprint: str
     queued_at: float
-    steps: list[tuple[str, float]]
-    """The type and time of each event that moved it."""
+    steps: list[tuple[str, float, str | None]]
+    """The type, time and worker of each event that moved it."""
 
 
 def read_lives(ledger: Ledger, since: float) -> Iterator[Life]:
     """Of the batches that had not finished by then. Photos that no worker has touched yet count as one per batch."""
     recent = batches.c.finished_at.is_(None) | (batches.c.finished_at >= since)
-    kind = (batches.c.workload, batches.c.fingerprint)
-    step_type = sa.case((_REFUSAL, _REFUSED), else_=events.c.type).label("type")
+    its_batch = batches.c["key", "workload", "fingerprint"]
+    step_type = sa.case((_REFUSAL, REFUSED), else_=events.c.type).label("type")
     moves = (
-        sa.select(events.c.photo, *kind, photos.c.queued_at, step_type, events.c.at)
+        sa.select(events.c.photo, *its_batch, photos.c.queued_at, step_type, events.c.at, events.c.by)
         .select_from(events.join(batches, batches.c.key == events.c.batch).join(photos, photos.c.key == events.c.photo))
         .where(recent, events.c.type.in_(STATE_AFTER), photos.c.source.is_not(None))
         .order_by(events.c.photo, events.c.id)
     )
     untouched = (
-        sa.select(*kind, sa.func.min(photos.c.eligible_at))
+        sa.select(*its_batch, sa.func.min(photos.c.eligible_at))
         .join(photos)
         .where(batches.c.finished_at.is_(None), photos.c.state == PhotoState.QUEUED, photos.c.fence == 0)
         .where(photos.c.eligible_at.is_not(None))
-        .group_by(batches.c.key, *kind)
+        .group_by(*its_batch)
     )
     with ledger.reading() as connection:
         rows = connection.execute(moves.execution_options(yield_per=10_000))
-        for (_, *photo), steps in groupby(rows, key=lambda row: tuple(row[:4])):
-            yield Life._make((*photo, [(step.type, step.at) for step in steps]))
+        for (_, *photo), steps in groupby(rows, key=lambda row: tuple(row[:5])):
+            yield Life._make((*photo, [(step.type, step.at, step.by) for step in steps]))
         yield from (Life._make((*row, [])) for row in connection.execute(untouched))

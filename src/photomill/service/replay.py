@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import pairwise
+from itertools import chain, pairwise, product
 
 from pydantic import Field
 
 from photomill.domain.health import Thresholds
 from photomill.domain.shapes import Shape
 from photomill.ledger.database import Ledger
-from photomill.ledger.history import Life, read_lives
+from photomill.ledger.history import REFUSED, Life, read_lives
 from photomill.ledger.snapshots import moment
 from photomill.settings import Settings
 
@@ -66,7 +66,7 @@ class _History:
         """The log does not hold a backoff's jitter, so the photo is taken to be eligible after the longest."""
         first = eligible = life.queued_at
         claimed, retries, end = None, 0, now
-        for event, at in life.steps:
+        for event, at, _ in life.steps:
             match event.removeprefix("photo."):
                 case "uploaded":
                     first = eligible = at
@@ -88,20 +88,17 @@ class _History:
         self.completions.sort()
         self.busy = list(_merged(self.busy))
 
-    def outcome(self, thresholds: Thresholds, since: float) -> Outcome:
+    def stalls(self, thresholds: Thresholds) -> Iterator[_Interval]:
         """A stall begins when both halves of the rule hold, and lasts until a completion or the end of the work."""
         overdue = list(_merged((start + thresholds.age, end) for start, end in self.stretches))
         overdue_ends, busy_ends = [end for _, end in overdue], [end for _, end in self.busy]
-        pages = []
         for completed, following in pairwise([-math.inf, *self.completions, math.inf]):
             at = completed + thresholds.window
             while at < following and (index := bisect_right(overdue_ends, at)) < len(overdue):
                 if (began := max(at, overdue[index][0])) >= following:
                     break
                 at = min(following, busy_ends[bisect_right(busy_ends, began)])
-                if at > since:
-                    pages.append(ReplayedPage(began_at=moment(began), seconds=round(at - began, 3)))
-        return Outcome(stall_age=thresholds.age, stall_window=thresholds.window, pages=pages)
+                yield began, at
 
     def longest_silence(self) -> float:
         silences = [0.0]
@@ -111,27 +108,70 @@ class _History:
         return round(max(silences), 3)
 
 
+class _Class:
+    """The log does not say who was alive, so work that nobody could claim is inferred from workers' refusals."""
+
+    def __init__(self) -> None:
+        self.whole = _History()
+        self._batches: dict[tuple[str, int], _History] = defaultdict(_History)
+        self._first: dict[tuple[str, str, str], float] = {}
+        """By step, fingerprint and worker."""
+        self._last_seen: dict[str, float] = {}
+
+    def add(self, life: Life, now: float, backoff_seconds: float) -> None:
+        for history in (self.whole, self._batches[life.fingerprint, life.batch]):
+            history.add(life, now, backoff_seconds)
+        for step, at, worker in life.steps:
+            if worker and step in (REFUSED, "photo.succeeded"):
+                key = (step, life.fingerprint, worker)
+                self._first[key] = min(at, self._first.get(key, at))
+                self._last_seen[worker] = max(at, self._last_seen.get(worker, at))
+
+    def settle(self) -> None:
+        for history in (self.whole, *self._batches.values()):
+            history.settle()
+
+    def outcome(self, thresholds: Thresholds, since: float) -> Outcome:
+        stalls = _merged(chain(self.whole.stalls(thresholds), self._unclaimable(thresholds)))
+        pages = [ReplayedPage(began_at=moment(at), seconds=round(end - at, 3)) for at, end in stalls if end > since]
+        return Outcome(stall_age=thresholds.age, stall_window=thresholds.window, pages=pages)
+
+    def _unclaimable(self, thresholds: Thresholds) -> Iterator[_Interval]:
+        """A batch's own stalls, while a worker that has refused its recipe is active and has not done it since."""
+        refusals: dict[str, list[_Interval]] = defaultdict(list)
+        for (step, fingerprint, worker), at in self._first.items():
+            if step == REFUSED:
+                able_at = self._first.get(("photo.succeeded", fingerprint, worker), math.inf)
+                refusals[fingerprint].append((at, min(able_at, self._last_seen[worker] + thresholds.window)))
+        for (fingerprint, _), history in self._batches.items():
+            if fingerprint in refusals:
+                for stall, refusal in product(history.stalls(thresholds), refusals[fingerprint]):
+                    yield max(stall[0], refusal[0]), min(stall[1], refusal[1])
+
+
 def replay(
     ledger: Ledger, settings: Settings, age: float | None, window: float | None, seconds: float
 ) -> list[ClassReplay]:
     """Of the last so many seconds. A threshold that is None stays as the class has it."""
     with ledger.reading() as connection:
         now = ledger.now(connection)
-    histories: dict[str, _History] = defaultdict(_History)
-    for life in read_lives(ledger, now - seconds):
-        histories[life.workload].add(life, now, ledger.limits.backoff_seconds)
+    since = now - seconds
+    classes: dict[str, _Class] = defaultdict(_Class)
+    for life in read_lives(ledger, since):
+        classes[life.workload].add(life, now, ledger.limits.backoff_seconds)
     replays = []
-    for workload, history in sorted(histories.items()):
+    for workload, history in sorted(classes.items()):
         history.settle()
         current = Thresholds(*settings.stall_thresholds(workload))
+        proposed = Thresholds(age or current.age, window or current.window)
         replays.append(
             ClassReplay(
                 workload=workload,
-                processing=_spread(history.processing),
-                waiting=_spread(history.waiting),
-                longest_silence_seconds=history.longest_silence(),
-                current=history.outcome(current, now - seconds),
-                proposed=history.outcome(Thresholds(age or current.age, window or current.window), now - seconds),
+                processing=_spread(history.whole.processing),
+                waiting=_spread(history.whole.waiting),
+                longest_silence_seconds=history.whole.longest_silence(),
+                current=history.outcome(current, since),
+                proposed=history.outcome(proposed, since),
             )
         )
     return replays
