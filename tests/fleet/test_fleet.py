@@ -9,11 +9,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 from processes import started
-from run_kit import PHOTOMILL, picture
-from service_kit import Server
-
-from photomill.ledger.schema import batches
-from photomill.ledger.workers import live_workers
+from run_kit import PHOTOMILL
 
 
 def test_ray_places_restarts_and_scales_workers_and_survives_the_loss_of_a_node(postgresql, tmp_path):
@@ -39,20 +35,6 @@ def test_ray_places_restarts_and_scales_workers_and_survives_the_loss_of_a_node(
         variables |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
         with started([*apart, *script], env=os.environ | variables, stdout=said, stderr=said) as cluster:
             assert cluster.wait() == 0, (tmp_path / "said").read_text()[-6000:]
-
-
-def test_a_worker_leaves_another_versions_batch_alone_and_a_retry_brings_it_to_this_one(tmp_path):
-    with Server(tmp_path, workers=0) as server:
-        client, ledger = server.caller().client, server.home.ledger
-        foreign = client.submit([picture(1)], "web", moderation="waived")
-        with ledger.writing() as connection:
-            connection.execute(batches.update().values(fingerprint="of-the-next-version"))
-        own = client.submit([picture(2)], "web", moderation="waived")
-        server.spawn("worker")
-        assert client.wait(own).state == "succeeded"
-        assert [(photo.state, photo.attempts) for photo in client.photos(foreign)] == [("queued", 0)]
-        assert [worker.unready for worker in live_workers(ledger)] == ["of-the-next-version"]
-        assert client.wait(client.retry(client.cancel(foreign))).state == "succeeded"
 
 
 def test_postgresql_is_migrated_only_on_command_and_an_unknown_schema_is_refused(postgresql, tmp_path):

@@ -1,8 +1,11 @@
 import os
+import subprocess
+import time
 
 import pytest
 from ledger_kit import SOURCE, add_batch, event_counts, success
 from operations_kit import scrape, take, work
+from run_kit import PHOTOMILL
 
 from photomill.domain.errors import NotFound
 from photomill.ledger.answers import Answer, once
@@ -13,7 +16,7 @@ from photomill.ledger.objects import orphan
 from photomill.ledger.queries import get_batch
 from photomill.ledger.tallies import fold
 from photomill.service.cleaning import DAY, expire, hand_over_strays, sweep_store
-from photomill.service.home import Home
+from photomill.service.home import Home, open_home
 from photomill.settings import Settings
 from photomill.storage.disk import DiskStore
 from photomill.storage.keys import output_key
@@ -101,6 +104,24 @@ def test_strays_go_unless_they_are_young_older_than_the_ledger_or_about_to_be_us
     assert clean(home) == spared | {lost}
     finish(ledger, [(held, success(again))])
     assert clean(home) == spared
+
+
+def test_the_command_empties_real_storage_of_expired_outputs_and_strays(new_backend, tmp_path):
+    at_once = {"keep_batches_days": 1e-9, "keep_strays_days": 1e-9, "erase_grace_seconds": 0}
+    chosen = {"home": tmp_path, **at_once, **new_backend()}
+    with open_home(Settings(**chosen), migrating=True) as home:
+        fold(home.ledger)
+        # S3 dates an object to the second, and what seems older than the ledger is spared.
+        time.sleep(1.1)
+        home.store.put(dict.fromkeys([SOURCE.location, "outputs/expired", "outputs/kept", "mattes/stray"], b"x"))
+        add_batch(home.ledger)
+        work(home.ledger, outcome=success("outputs/expired"))
+        add_batch(home.ledger, 2)
+        work(home.ledger, outcome=success("outputs/kept"))
+        variables = {f"PHOTOMILL_{name.upper()}": str(value) for name, value in chosen.items()}
+        printed = subprocess.check_output([PHOTOMILL, "clean"], env=os.environ | variables, text=True)
+        assert "batches: 1" in printed and "stray objects: 1" in printed
+        assert {each.key for each in home.store.listing("")} == {SOURCE.location, "outputs/kept"}
 
 
 def test_the_sweep_gets_through_more_than_one_transaction_holds(home, ledger):

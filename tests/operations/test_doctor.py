@@ -1,18 +1,19 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from ledger_kit import PERMANENT, SOURCE, TRANSIENT, add_batch, success
 from moderation_kit import red_settings
-from operations_kit import take, work
+from operations_kit import alive, take, work
 from run_kit import PHOTOMILL
 
 from photomill.ledger.audit import disagreements
 from photomill.ledger.batches import cancel
-from photomill.ledger.schema import batches, events
+from photomill.ledger.schema import batches, events, workers
 from photomill.service.doctor import diagnose
 from photomill.service.home import open_home
 from photomill.settings import Settings
@@ -45,14 +46,15 @@ def test_the_audit_names_a_missing_event_and_a_wrong_counter(ledger):
     ]
 
 
-def test_doctor_finds_a_changed_and_a_missing_object(new_database, tmp_path):
-    settings = Settings(home=tmp_path, database_url=new_database().render_as_string(), min_free_disk=0)
+def test_doctor_finds_a_changed_and_a_missing_object(new_backend, tmp_path):
+    settings = Settings(home=tmp_path, min_free_disk=0, **new_backend())
     with open_home(settings, migrating=True) as home:
         batch = add_batch(home.ledger)
         work(home.ledger, outcome=success(OUTPUT))
         home.store.put({SOURCE.location: b"original", OUTPUT: b"pixels"})
     levels = {name: found.level for name, found in findings(settings, deep=True).items() if name != "models"}
-    assert levels == dict.fromkeys(["database", "storage", "disk", "events", "objects"], "ok") | {"workers": "warning"}
+    assert levels.pop("workers") == "warning"
+    assert levels == dict.fromkeys(["database", "storage", "disk", "progress", "events", "objects"], "ok")
     home.store.put({OUTPUT: b"rotten"})
     assert findings(settings)["objects"].level == "ok"
     assert findings(settings, deep=True)["objects"].details == [
@@ -60,6 +62,23 @@ def test_doctor_finds_a_changed_and_a_missing_object(new_database, tmp_path):
     ]
     home.store.delete(SOURCE.location)
     assert findings(settings)["objects"].details == [f"{SOURCE.location} of {batch.id} is missing"]
+
+
+def test_doctor_names_the_worker_that_fell_silent_and_the_stall(tmp_path):
+    settings = Settings(home=tmp_path, stall_age=0.001)
+    with open_home(settings) as home:
+        batch = add_batch(home.ledger)
+        alive(home.ledger, "host:1:frozen")
+        with home.ledger.writing() as connection:
+            connection.execute(workers.update().values(seen_at=workers.c.seen_at - 100))
+        alive(home.ledger, "host:2:other", workloads="interactive")
+    found = findings(settings)
+    live, silent = found["workers"].details
+    assert found["workers"].summary == "1 live" and re.fullmatch(
+        r"host:2:other, heard \ds ago, takes interactive", live
+    )
+    assert re.match(r"host:1:frozen has been silent for 10\ds", silent)
+    assert found["progress"].level == "warning" and batch.id in found["progress"].details[0]
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,18 @@
 import hashlib
 import json
 import re
+import shutil
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import httpx
+import pytest
 import standardwebhooks
 from backends import INITDB
 from operations_kit import promtool, samples
-from processes import until
+from processes import started, until
 from run_kit import PHOTOMILL
 from service_kit import Server, coloured, loopback_site
 
@@ -19,6 +23,16 @@ from photomill.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 RUNBOOK, MANUAL = ((ROOT / "docs" / name).read_text() for name in ("runbook.md", "monitoring.md"))
+FREEZES_IN_A_WRITE = """
+import os, signal, sys
+from ledger_kit import add_batch, open_ledger
+from sqlalchemy import make_url
+
+ledger = open_ledger(make_url(sys.argv[1]))
+add_batch(ledger)
+with ledger.writing():
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
 
 
 def shell(script, environment):
@@ -33,10 +47,10 @@ def blocks(page, language="sh", after=""):
     return re.findall(rf"```{language}\n(.*?)```", page[page.index(after) :], re.DOTALL)
 
 
-def test_a_stall_from_its_page_to_its_note(tmp_path):
+def test_a_stall_from_its_page_to_its_note(new_backend, tmp_path):
     with (
         loopback_site(lambda _: (204, {}, b"")) as (url, pages),
-        Server(tmp_path, workers=0, stall_age=0.2, stall_webhook_url=url) as server,
+        Server(tmp_path, workers=0, stall_age=0.2, stall_webhook_url=url, **new_backend()) as server,
     ):
         server.spawn("serve", "--port", 0, "--workers", 0, log="second")
         operator, monitor = server.caller("admin", "default"), server.caller("monitor")
@@ -70,7 +84,7 @@ def test_a_stall_from_its_page_to_its_note(tmp_path):
             assert words in printed
         assert "maintenance" in monitor.json("GET", "/v1/stalls")["items"][0]["note"]
         assert [json.loads(each.body)["type"] for each in pages] == ["stall.began", "stall.ended"]
-        assert "stray objects: 0" in server.command("clean")
+        assert "by " + socket.gethostname() in server.command("events", batch["id"])
 
         server.kill()
         server.start()
@@ -79,29 +93,62 @@ def test_a_stall_from_its_page_to_its_note(tmp_path):
         logged = [json.loads(line) for line in (tmp_path / "worker").read_text().splitlines()]
         ids = {"batch": batch["id"], "photo": photo["id"], "operation": photo["operation_id"]}
         assert any(ids.items() <= entry.items() for entry in logged)
-        assert "no ledger" in server.command("status", "--check", "--home", "mistyped")
 
 
-def test_the_runbooks_backup_of_a_live_service_restores_it(new_database, tmp_path):
-    def database():
-        url = new_database()
-        shared = url.get_backend_name() == "postgresql"
-        return {"database_url": url.set(drivername="postgresql").render_as_string()} if shared else {}
+def test_a_mistyped_home_is_never_found_healthy_in_silence(tmp_path):
+    for _ in range(2):
+        done = subprocess.run([PHOTOMILL, "status", "--check", "--home", tmp_path], capture_output=True, text=True)
+        assert f"No service has run in {tmp_path}" in done.stderr
 
+
+def test_a_process_that_is_frozen_inside_a_write_is_named_in_the_page(tmp_path):
+    with (
+        loopback_site(lambda _: (204, {}, b"")) as (url, pages),
+        Server(tmp_path, workers=0, stall_age=1, stall_webhook_url=url) as server,
+    ):
+        operator = server.caller("admin", "default")
+        program = [sys.executable, "-c", FREEZES_IN_A_WRITE, server.home.ledger.engine.url]
+        with started(program, cwd=ROOT / "tests") as frozen:
+            until(lambda: pages, seconds=25)
+            secret = operator.json("GET", "/v1/secrets/webhooks")["items"][0]["secret"]
+            began = standardwebhooks.Webhook(secret).verify(pages[0].body, dict(pages[0].headers))
+            culprit = f"{f'process {frozen.pid}' if sys.platform == 'linux' else 'a process'} keeps the ledger locked"
+            assert began["type"] == "stall.began" and culprit in began["data"]["message"]
+            assert server.command("status", "--check", status=1).strip() == began["data"]["message"]
+            assert operator.json("GET", "/v1/health")["message"] == began["data"]["message"]
+            assert culprit in server.command("doctor", status=1)
+        operator.client.cancel(began["batch_id"])
+        until(lambda: len(pages) > 1)
+        ended = json.loads(pages[1].body)
+        assert (ended["type"], ended.keys()) == ("stall.ended", began.keys())
+        assert [ended["data"]] == operator.json("GET", "/v1/stalls")["items"]
+        assert all(ended["data"][name] == began["data"][name] for name in ("id", "message", "began_at"))
+
+
+def test_the_runbooks_backup_of_a_live_service_restores_it(new_backend, tmp_path):
     def follow(verb, folder, chosen):
         variables = {f"PHOTOMILL_{name.upper()}": value for name, value in chosen.items()}
         variables |= {"BACKUP": str(tmp_path / "backup"), "PHOTOMILL_HOME": str(folder / "home")}
-        parts = ("PostgreSQL" if chosen else "SQLite", "the objects")
-        shell("".join(blocks(RUNBOOK, after=f"{verb} {part}")[0] for part in parts), old.environment | variables)
+        if chosen:
+            remote = {"TYPE": "s3", "PROVIDER": "Other", "ENDPOINT": old.environment["AWS_ENDPOINT_URL"]}
+            remote |= {name: old.environment[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")}
+            variables |= {f"RCLONE_CONFIG_S3_{name}": value for name, value in remote.items()}
+            # Debian's rclone fails to start when this is set.
+            variables["AWS_CA_BUNDLE"] = ""
+        parts = ("PostgreSQL", "a bucket") if chosen else ("SQLite", "a folder")
+        script = "".join(blocks(RUNBOOK, after=f"{verb} {part}")[0] for part in parts)
+        return shell(script + "photomill doctor --deep" * (verb == "Restore"), old.environment | variables)
 
-    first, second = database(), database()
+    first, second = new_backend(), new_backend()
+    if first and not shutil.which("rclone"):
+        pytest.skip("needs rclone")
     with Server(tmp_path / "old", **first) as old:
         caller = old.caller()
         _, (photo,) = caller.finish(coloured("blue"))
         link = photo["outputs"][0]["url"].removeprefix(old.url)
         pixels, unfinished = caller.get(link).content, caller.create(moderation="waived")
         follow("Back up", tmp_path / "old", first)
-    follow("Restore", tmp_path / "new", second)
+    assert "storage has all that the ledger points at" in follow("Restore", tmp_path / "new", second)
     with Server(tmp_path / "new", **second) as new, type(caller)(new, caller.key, caller.workspace) as again:
         assert hashlib.sha256(pixels).hexdigest() == photo["outputs"][0]["sha256"]
         assert again.get(link).content == pixels

@@ -3,22 +3,28 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from ledger_kit import PERMANENT, SOURCE, TRANSIENT, add_batch, open_ledger, upload
+from ledger_kit import PERMANENT, SOURCE, TRANSIENT, add_batch, open_ledger, success, upload
 from operations_kit import SETTINGS, alive, of_bulk, take, verdict, work
 
 from photomill.domain.errors import NotFound
 from photomill.domain.work import Released
 from photomill.ledger.batches import NewBatch, NewPhoto, cancel, create_batch
-from photomill.ledger.claims import finish
+from photomill.ledger.claims import claim, finish
 from photomill.ledger.gates import expire_uploads
+from photomill.ledger.rows import Wants
 from photomill.ledger.stalls import list_stalls, note_stall
 from photomill.ledger.webhooks import end_delivery, take_webhooks
-from photomill.service.paging import watch
+from photomill.service.home import Home
+from photomill.service.paging import Watch
 from photomill.service.replay import replay
 from photomill.settings import Settings
 
 PAGED = SETTINGS.model_copy(update={"stall_webhook_url": "http://127.0.0.1/page"})
 MISSING = NewPhoto("to come", None)
+
+
+def watch(ledger, settings):
+    Watch(Home(settings, ledger, store=None)).look()
 
 
 def test_the_page_has_the_counts_the_batch_and_what_to_do(ledger, clock):
@@ -162,6 +168,22 @@ def test_many_watchers_record_a_stall_once_and_its_end_never_overtakes_it(ledger
     assert note_stall(ledger, stall.id, "Cancelled.").note == list_stalls(ledger)[0].note == "Cancelled."
     with pytest.raises(NotFound):
         note_stall(ledger, stall.id + 1, "None such.")
+
+
+def test_a_replay_pages_for_a_refused_recipe_while_its_class_moves(ledger, clock):
+    create_batch(ledger, NewBatch("{}", "old"), [NewPhoto("a", SOURCE)])
+    finish(ledger, [(take(ledger)[0], Released("this worker cannot do its recipe now"))])
+    add_batch(ledger, 9)
+    for _ in range(5):
+        clock.now += 50
+        alive(ledger, unready="old")
+        work(ledger, avoid=frozenset({"old"}))
+        watch(ledger, SETTINGS)
+    finish(ledger, [(claim(ledger, "of the old version", 1, True, Wants(avoid=frozenset("f")))[0], success())])
+    watch(ledger, SETTINGS)
+    (stall,), (bulk,) = list_stalls(ledger), replay(ledger, SETTINGS, 60, None, seconds=1_000)
+    assert [(page.began_at, page.seconds) for page in bulk.current.pages] == [(stall.began_at, 130)]
+    assert [page.seconds for page in bulk.proposed.pages] == [190]
 
 
 def test_a_replay_raises_the_pages_that_the_watch_did_and_others_under_other_thresholds(ledger, clock):

@@ -34,7 +34,8 @@ def show_status(where: str | None, json: bool, settings: Settings) -> None:
     if where is None:
         with open_home(settings) as home:
             found = [snapshot(home.ledger, row.key) for row in list_batches(home.ledger, most=_LISTED)]
-        listing = "\n".join(_describe(batch)[0] for batch in found) or f"There is no batch in {settings.home}."
+        place = "the database" if settings.database_url else settings.home
+        listing = "\n".join(_describe(batch)[0] for batch in found) or f"There is no batch in {place}."
         print(TypeAdapter(list[Batch]).dump_json(found, indent=2).decode() if json else listing)
         return
     with _batch(where, settings) as (ledger, row):
@@ -44,7 +45,8 @@ def show_status(where: str | None, json: bool, settings: Settings) -> None:
 def show_events(where: str, json: bool, settings: Settings) -> None:
     with _batch(where, settings) as (ledger, row):
         for event in list_events(ledger, row.key):
-            words = (f"{event.at:%Y-%m-%d %H:%M:%S.%f}"[:-3], f"{event.type:<16}", event.name, event.detail)
+            by = event.by and f"by {event.by}"
+            words = (f"{event.at:%Y-%m-%d %H:%M:%S.%f}"[:-3], f"{event.type:<16}", event.name, by, event.detail)
             print(event.model_dump_json() if json else printable("  ".join(filter(None, words))))
 
 

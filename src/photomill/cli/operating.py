@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,6 +11,7 @@ from photomill.cli.exits import Exit
 from photomill.cli.terminal import duration, plural, printable
 from photomill.domain.errors import UsageError
 from photomill.domain.health import RecordedStall, StallNote, span
+from photomill.ledger.access import list_keys
 from photomill.ledger.backlog import read_backlog
 from photomill.ledger.backup import back_up
 from photomill.ledger.stalls import list_stalls, note_stall
@@ -95,11 +96,13 @@ def show_replay(settings: Settings, age: float | None, window: float | None, day
         print(f"There was no work in the last {days:g} days.")
 
 
-def _service_home(settings: Settings) -> AbstractContextManager[Home]:
-    """A mistyped home is made anew and found healthy, which must not pass unnoticed."""
-    if not settings.database_url and not (settings.home.expanduser() / "ledger").is_dir():
-        print(f"There was no ledger in {settings.home}. Is that the service's --home?", file=sys.stderr)
-    return open_home(settings)
+@contextmanager
+def _service_home(settings: Settings) -> Iterator[Home]:
+    """A mistyped home is made anew and found healthy, which must not pass unnoticed. Any service's has a key."""
+    with open_home(settings) as home:
+        if home.ledger.embedded and not list_keys(home.ledger):
+            print(f"No service has run in {settings.home}. Are these the service's settings?", file=sys.stderr)
+        yield home
 
 
 def _describe(stall: RecordedStall) -> str:

@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from photomill.ledger.change import Erased, changing
 from photomill.ledger.database import Ledger
 from photomill.ledger.schema import answers, batches, decisions, events, objects, photos, pictures, webhooks
-
-ORIGINALS = "originals"
+from photomill.storage.keys import ORIGINALS
 
 _SWEPT_AT_ONCE = 500
 _SWEEP_SECONDS = 0.25

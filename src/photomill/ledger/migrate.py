@@ -19,10 +19,10 @@ _version = sa.Table(
 def migrate(ledger: Ledger) -> None:
     """A new ledger is made straight from the schema, because importing Alembic takes longer than a small run."""
     with ledger.reading() as connection:
-        if _revision(connection) == REVISION:
+        if _known_revision(connection) == REVISION:
             return
     with ledger.writing() as connection:
-        if _revision(connection) is None:
+        if _known_revision(connection) is None:
             metadata.create_all(connection, checkfirst=False)
             _version.create(connection)
             connection.execute(_version.insert().values(version_num=REVISION))
@@ -33,25 +33,22 @@ def migrate(ledger: Ledger) -> None:
 def require_current(ledger: Ledger) -> None:
     """A shared database is migrated by its operator, and not by whichever process happens to start first."""
     with ledger.reading() as connection:
-        found = _revision(connection)
-    if found is None or found < REVISION:
-        raise UsageError("the database's schema is not up to date. Run `photomill migrate` first")
-    if found > REVISION:
-        raise UsageError("a newer photomill wrote this ledger. Upgrade photomill to open it")
+        if _known_revision(connection) != REVISION:
+            raise UsageError("the database's schema is not up to date. Run `photomill migrate` first")
 
 
 def run_migrations(connection: sa.Connection) -> None:
-    from alembic import command, config, util
+    from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    try:
-        command.upgrade(settings, "head")
-    except util.CommandError as error:
-        raise UsageError(f"a newer photomill wrote this ledger. Upgrade photomill to open it ({error})") from error
+    command.upgrade(settings, "head")
 
 
-def _revision(connection: sa.Connection) -> str | None:
+def _known_revision(connection: sa.Connection) -> str | None:
+    """Revisions are numbers of four digits, so a later one also sorts later."""
     if not sa.inspect(connection).has_table(_version.name):
         return None
-    return str(connection.scalar(sa.select(_version)))
+    if (found := str(connection.scalar(sa.select(_version)))) > REVISION:
+        raise UsageError("a newer photomill wrote this ledger. Upgrade photomill to open it")
+    return found

@@ -1,4 +1,4 @@
-"""Which workers are alive. Only the health verdict and the fleet's size read this: leases decide who holds what."""
+"""Which workers are alive. This is for the verdict and the doctor only: leases decide who holds what."""
 
 from typing import NamedTuple
 
@@ -37,6 +37,12 @@ def leave(ledger: Ledger, name: str) -> None:
 
 def live_workers(ledger: Ledger) -> list[Presence]:
     """Those that have been heard from within a lease's time."""
+    return [worker for worker, _ in heard_within(ledger, ledger.limits.lease_seconds)]
+
+
+def heard_within(ledger: Ledger, seconds: float = _FORGOTTEN_AFTER) -> list[tuple[Presence, float]]:
+    """Each with how long ago that was, the latest first. A worker that drained has left, and is not among them."""
     with ledger.reading() as connection:
-        heard = workers.c.seen_at > ledger.now(connection) - ledger.limits.lease_seconds
-        return [Presence._make(row[:-1]) for row in connection.execute(workers.select().where(heard))]
+        now = ledger.now(connection)
+        heard = workers.select().where(workers.c.seen_at > now - seconds).order_by(workers.c.seen_at.desc())
+        return [(Presence._make(row[:-1]), now - row.seen_at) for row in connection.execute(heard)]

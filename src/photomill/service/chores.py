@@ -11,11 +11,11 @@ from typing import NamedTuple
 from photomill.domain.errors import Outage
 from photomill.ledger.claims import reap
 from photomill.ledger.gates import expire_uploads
-from photomill.ledger.tallies import hold_bookmark
+from photomill.ledger.tallies import fold, hold_bookmark
 from photomill.service.cleaning import DAY, expire, hand_over_strays, sweep_store
 from photomill.service.derivatives import Derivatives
 from photomill.service.home import Home
-from photomill.service.paging import watch
+from photomill.service.paging import Watch
 from photomill.service.sending import Sender
 
 _TICK = 0.25
@@ -36,16 +36,17 @@ class _Chore(NamedTuple):
 
 @contextmanager
 def doing_chores(home: Home, derivatives: Derivatives) -> Iterator[None]:
-    """Each list has a thread, so that neither slow storage nor a long clean-up holds back a page."""
+    """Each list has a thread, so that no slow storage, long clean-up or wait for a lock holds back a page."""
     ledger = home.ledger
     with ledger.writing() as connection:
         # From the first request on, erasing a batch must keep its events in the tallies.
         hold_bookmark(ledger, connection)
     rounds = {
         "paging": [
-            _Chore(partial(watch, ledger, home.settings), 1),
+            _Chore(Watch(home).look, 1),
             _Chore(Sender(home, pages=True).send_due, 1),
         ],
+        "tallies": [_Chore(partial(fold, ledger), 1)],
         "chores": [
             _Chore(Sender(home).send_due, _TICK),
             _Chore(derivatives.trim, _TICK),

@@ -7,14 +7,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from photomill.ledger.answers import forget_old_answers
-from photomill.ledger.erasure import ORIGINALS, sweep
+from photomill.ledger.erasure import sweep
 from photomill.ledger.objects import orphan
 from photomill.ledger.retention import expire_batches, expire_events, lifetime, unknown_objects
 from photomill.ledger.tallies import fold
 from photomill.ledger.webhooks import forget_ended_webhooks
 from photomill.service.home import Home
 from photomill.storage.disk import DiskStore
-from photomill.storage.keys import MATTES, OUTPUTS, PREVIEWS, REDUCED
+from photomill.storage.keys import MATTES, ORIGINALS, OUTPUTS, PREVIEWS, REDUCED
 
 DAY = 24 * 60 * 60
 

@@ -14,15 +14,19 @@ from typing import Literal
 import sqlalchemy as sa
 
 from photomill.domain.errors import Outage, UsageError
+from photomill.domain.health import span
 from photomill.domain.shapes import Shape
 from photomill.ledger.audit import disagreements, used_objects, user_of
+from photomill.ledger.backlog import read_backlog
 from photomill.ledger.backup import damage
 from photomill.ledger.schema import REVISION
-from photomill.ledger.workers import live_workers
+from photomill.ledger.workers import Presence, heard_within
+from photomill.ledger.write_lock import stuck_lock
 from photomill.service.cleaning import find_strays
 from photomill.service.home import Home, open_home
 from photomill.service.logs import redact
 from photomill.service.models import list_models
+from photomill.service.verdict import judge
 from photomill.settings import Settings
 from photomill.storage.keys import PREVIEWS
 
@@ -49,6 +53,8 @@ def diagnose(settings: Settings, deep: bool = False) -> Iterator[Finding]:
 
         def database() -> _Result:
             opened.append(home := stack.enter_context(open_home(settings)))
+            if lock := stuck_lock(home.ledger):
+                return "failed", f"{lock}. Resume or kill it", []
             kind = "SQLite" if home.ledger.embedded else "PostgreSQL"
             return _judged(damage(home.ledger), f"{kind} answers, at schema {REVISION}", "the file is damaged")
 
@@ -58,6 +64,7 @@ def diagnose(settings: Settings, deep: bool = False) -> Iterator[Finding]:
                 "storage": _storage,
                 "disk": _disk,
                 "workers": _workers,
+                "progress": _progress,
                 "events": _events,
                 "objects": partial(_objects, deep=deep),
             }
@@ -104,16 +111,29 @@ def _disk(home: Home) -> _Result:
 
 
 def _workers(home: Home) -> _Result:
-    live = live_workers(home.ledger)
-    details = [
-        f"{each.name} takes {each.workloads or 'every class'}"
-        + ", and is draining" * each.draining
-        + f", and cannot do {len(each.unready.split())} recipes" * bool(each.unready)
-        + f", and has paused: {redact(each.outage or '')}" * bool(each.outage)
-        for each in live
-    ]
-    well = live and not any(each.outage or each.unready for each in live)
+    heard = heard_within(home.ledger)
+    live = [(worker, ago) for worker, ago in heard if ago < home.settings.lease_seconds]
+    silent = heard[len(live) :][:_SHOWN]
+    details = [f"{worker.name}, heard {span(round(ago))} ago, {_doing(worker)}" for worker, ago in live]
+    details += [f"{worker.name} has been silent for {span(round(ago))}: dead or frozen" for worker, ago in silent]
+    well = live and not any(worker.outage or worker.unready for worker, _ in live)
     return "ok" if well else "warning", f"{len(live)} live", details
+
+
+def _doing(worker: Presence) -> str:
+    return (
+        f"takes {worker.workloads or 'every class'}"
+        + ", and is draining" * worker.draining
+        + f", and cannot do {len(worker.unready.split())} of the recipes" * bool(worker.unready)
+        + f", and has paused: {redact(worker.outage or '')}" * bool(worker.outage)
+    )
+
+
+def _progress(home: Home) -> _Result:
+    health = judge(home.ledger, home.settings, read_backlog(home.ledger))
+    if health.stalled:
+        return "warning", "work has stalled", [redact(page) for page in health.message.splitlines()]
+    return "ok", health.message, []
 
 
 def _events(home: Home) -> _Result:

@@ -1,7 +1,8 @@
 """The one stall verdict: old work AND no completions, or old work that no live worker can claim."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from photomill.domain.access import Key, Scope
@@ -11,6 +12,7 @@ from photomill.ledger.backlog import Backlog, OpenBatch, last_completion_in, rea
 from photomill.ledger.database import Ledger
 from photomill.ledger.snapshots import moment
 from photomill.ledger.stalls import open_stalls
+from photomill.ledger.write_lock import stuck_lock
 from photomill.service.home import Home
 from photomill.settings import Settings
 
@@ -38,13 +40,18 @@ def health_for(home: Home, key: Key) -> Health:
     return judge(home.ledger, home.settings, read_backlog(home.ledger), workspace)
 
 
-def judge(ledger: Ledger, settings: Settings, backlog: Backlog, workspace: str | None = None) -> Health:
-    """With a workspace it tells of that one's batches alone, and is stalled only where those are held up."""
-    recorded = open_stalls(ledger)
+def judge(
+    ledger: Ledger, settings: Settings, backlog: Backlog, workspace: str | None = None, writing: bool = False
+) -> Health:
+    """With a workspace it tells of that one's batches alone, and is stalled only where those are held up.
+
+    A caller that is `writing` has the ledger's lock itself.
+    """
+    recorded, lock = open_stalls(ledger), cache(lambda: None if writing else stuck_lock(ledger))
     seen = {each.row.workload for each in backlog.batches if workspace in (None, each.row.workspace)}
     classes = [
         _Class(ledger, backlog, name, Thresholds(*settings.stall_thresholds(name)), recorded.get(name)).health(
-            workspace
+            workspace, lock
         )
         for name in sorted(seen | settings.shares.keys())
     ]
@@ -63,11 +70,11 @@ class _Class:
         self._workers = backlog.serving(name)
         self._completed = backlog.last_completion(name)
 
-    def health(self, workspace: str | None) -> ClassHealth:
+    def health(self, workspace: str | None, lock: Callable[[], str | None]) -> ClassHealth:
         own = [each for each in self._batches if workspace in (None, each.row.workspace)]
         stuck = [each for each in self._stuck() if workspace in (None, each.batch.row.workspace)]
         leased, waiting = sum(each.row.counts.running for each in own), sum(each.waiting for each in own)
-        stall, message = self._page(stuck, workspace is None) if stuck else (None, _calm(leased, waiting))
+        stall, message = self._page(stuck, workspace is None, lock()) if stuck else (None, _calm(leased, waiting))
         return ClassHealth(
             workload=self._name,
             stalled=bool(stuck),
@@ -107,7 +114,7 @@ class _Class:
     def _claimable(self, batch: OpenBatch) -> bool:
         return any(batch.row.fingerprint not in worker.unready for worker in self._workers)
 
-    def _page(self, stuck: Sequence[_Stuck], operator: bool) -> tuple[Stall, str]:
+    def _page(self, stuck: Sequence[_Stuck], operator: bool, lock: str | None) -> tuple[Stall, str]:
         batch, silent_at = stuck[0]
         row, counts, old_at = batch.row, batch.row.counts, _since(batch) + self._thresholds.age
         by_age = Signal.LEASED_AGE if _since(batch) == batch.leased_since else Signal.ELIGIBLE_AGE
@@ -115,10 +122,11 @@ class _Class:
         since = moment(min(max(old_at, silent_at), self._backlog.now))
         if operator and self._recorded:
             signal, since = self._recorded.signal, self._recorded.began_at
-        cause = self._cause(batch)
+        # Behind a stuck lock no worker can be heard, so they would all seem dead.
+        cause = Cause.WORKERS_PAUSED if lock else self._cause(batch)
         explanation = _EXPLANATIONS[cause]
         if operator and cause is Cause.WORKERS_PAUSED:
-            explanation += f", as {next(worker.outage for worker in self._workers if worker.outage)}".rstrip(".")
+            explanation += f", as {lock or next(each.outage for each in self._workers if each.outage)}".rstrip(".")
         stall = Stall(
             batch_id=row.id,
             batches=len(stuck),

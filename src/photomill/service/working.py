@@ -139,7 +139,7 @@ def work(home: Home, workloads: Sequence[str], until_stdin_closes: bool) -> None
                 " ".join(sorted(desk.unready())),
             )
             if outage != (said.outage if said else None):
-                log.warning("Claiming is paused: %s", outage) if outage else log.info("Claiming goes on.")
+                _log_pause(outage)
             if now != said or time.monotonic() >= next_beat:
                 said, next_beat = now, time.monotonic() + settings.lease_seconds / 3
                 with suppress(Outage):
@@ -156,6 +156,13 @@ def work(home: Home, workloads: Sequence[str], until_stdin_closes: bool) -> None
             worker.run(be_heard)
         with suppress(Outage):
             leave(home.ledger, worker.name)
+
+
+def _log_pause(outage: str | None) -> None:
+    if outage:
+        log.warning("Claiming is paused: %s", outage)
+    else:
+        log.info("Claiming goes on.")
 
 
 @lru_cache

@@ -2,6 +2,7 @@
 
 from photomill.domain.work import digest
 
+ORIGINALS = "originals"
 OUTPUTS = "outputs"
 PREVIEWS = "previews"
 MATTES = "mattes"
@@ -17,7 +18,7 @@ def output_key(sha256: str, photo_id: str, index: int) -> str:
 
 
 def original_key(workspace: str, sha256: str) -> str:
-    return f"originals/{digest(workspace)[:16]}/{sha256}"
+    return f"{ORIGINALS}/{digest(workspace)[:16]}/{sha256}"
 
 
 def matte_key(workspace: str, original_sha256: str, model_identity: str) -> str:
