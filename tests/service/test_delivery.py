@@ -56,6 +56,18 @@ def test_a_url_needs_no_key_and_suits_a_cdn(admin):
     assert httpx.get(output.url, headers={"if-none-match": f'"other", W/{whole.headers["etag"]}'}).status_code == 304
 
 
+def test_a_review_sheet_says_how_many_views_it_holds(admin):
+    frames = [Image.new("RGB", (8, 8), (0, 0, blue)) for blue in (0, 100, 200)]
+    frames[0].save(animation := io.BytesIO(), "GIF", save_all=True, append_images=frames[1:])
+    _, photos = admin.finish(picture(), animation.getvalue(), recipe=SMALL | {"first_frame": True})
+    for _made_then_cached in range(2):
+        sheets = [admin.get(f"/v1/photos/{photo['id']}/review-sheet") for photo in photos]
+        assert [(opened(each).format, each.headers["photomill-views"]) for each in sheets] == [
+            ("JPEG", "1"),
+            ("JPEG", "3"),
+        ]
+
+
 def test_strangers_cannot_order_work(admin):
     photo = published(admin)
     url, derived = photo.outputs[0].url, admin.client.url(photo, size=10)

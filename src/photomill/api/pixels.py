@@ -98,18 +98,20 @@ async def get_thumbnail(call: Reader, id: Id, of: Literal["before", "after"] = "
     )
     if not (data := packed and unpack_previews(packed)[of == "after"]):
         raise NotFound(f"{photo.name} has no such thumbnail.")
-    headers = _INERT | _PRIVATE | {"etag": f'"{photo.operation_id}-{of}"'}
-    if unchanged(call.request, headers["etag"]):
-        return Response(status_code=304, headers=headers)
-    return Response(data, 200, headers, media.sniff(data))
+    return _private(call.request, data, {"etag": f'"{photo.operation_id}-{of}"'})
 
 
 @router.get("/review-sheet")
 async def get_review_sheet(call: Reader, id: Id) -> Response:
-    """All that an approval covers in one picture: each frame, what transparency hides, and the recipe's pictures."""
+    """All that an approval covers in one picture: each frame, what transparency hides, and the recipe's pictures.
+
+    The header Photomill-Views says how many pictures are on it.
+    """
     call.require(Scope.REVIEW)
-    path, _ = await call.site.derivatives.review_sheet(*await _visible(call, id))
-    return _file(call.request, path, f'"{path.name}"', _PRIVATE)
+    batch, photo = await _visible(call, id)
+    sheet = await call.site.derivatives.review_sheet(batch, photo)
+    headers = {"etag": f'"{photo.operation_id}-sheet"', "photomill-views": str(sheet.views)}
+    return _private(call.request, sheet.picture, headers)
 
 
 def _published(ledger: Ledger, photo_id: str, file: str, query: dict[str, str]) -> tuple[BatchRow, PhotoRow]:
@@ -151,6 +153,13 @@ async def _output(
     if waited:
         await ask_gate_again()
     return _file(request, path, f'"{path.name}"', headers)
+
+
+def _private(request: Request, picture: bytes, headers: dict[str, str]) -> Response:
+    headers = headers | _INERT | _PRIVATE
+    if unchanged(request, headers["etag"]):
+        return Response(status_code=304, headers=headers)
+    return Response(picture, 200, headers, media.sniff(picture[: media.HEAD_BYTES]))
 
 
 def _file(request: Request, path: Path, etag: str, headers: dict[str, str]) -> Response:

@@ -13,11 +13,10 @@ from photomill.api.call import Reader, Site
 from photomill.console.rendering import render
 from photomill.console.signing_in import entrance
 from photomill.domain.errors import NotFound
-from photomill.domain.work import digest
+from photomill.domain.work import Made
 from photomill.folder.output import OutputFolder
-from photomill.ledger.rows import BatchRow, PhotoRow
-from photomill.recipes.schema import Recipe
-from photomill.service.derivatives import Cached, Derivatives
+from photomill.ledger.rows import PhotoRow
+from photomill.service.derivatives import Derivatives
 from photomill.service.home import Home
 from photomill.service.lane import Lane
 
@@ -37,14 +36,8 @@ class FolderPictures(Derivatives):
                 return path
         raise NotFound(f"The output of {photo.name} is no longer in the folder.")
 
-    async def review_sheet(self, batch: BatchRow, photo: PhotoRow) -> Cached:
-        if photo.made is None:
-            raise NotFound(f"{photo.name} has no outputs.")
-        arguments = (photo.source, photo.sha256, Recipe.model_validate_json(batch.recipe), self._home.ledger.limits)
-        errand = "photomill.console.source_sheet:source_sheet"
-        return await self._cached(
-            photo, digest(photo.operation_id or "", "sheet"), lambda: self._lane.run(errand, *arguments)
-        )
+    def _sheet_errand(self, photo: PhotoRow, made: Made) -> tuple[str, tuple[object, ...]]:
+        return "photomill.console.source_sheet:source_sheet", (photo.source, photo.sha256)
 
 
 def make_review_app(home: Home, folder: OutputFolder, on_decision: Callable[[], None]) -> FastAPI:

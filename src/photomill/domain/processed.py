@@ -28,3 +28,11 @@ class Answered(Picture):
     """The one picture that a small job answers with."""
 
     doubtful: bool
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One JPEG with all that an approval covers."""
+
+    views: int
+    picture: bytes = field(repr=False)

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from photomill.domain.errors import NotFound
-from photomill.domain.work import digest
+from photomill.domain.processed import Sheet
+from photomill.domain.work import Made, digest
 from photomill.ledger.rows import BatchRow, PhotoRow
 from photomill.recipes.fingerprint import fingerprint
 from photomill.recipes.schema import Recipe
@@ -28,6 +29,7 @@ _TRIM_AFTER = 0.1
 _TRIM_TO = 0.8
 _TOUCH_SECONDS = 0.5
 _SPARED_SECONDS = 2
+_COUNT_BYTES = 4
 
 log = logging.getLogger(__name__)
 
@@ -60,14 +62,20 @@ class Derivatives:
 
         return await self._cached(photo, digest(photo.operation_id or "", pixels), make)
 
-    async def review_sheet(self, batch: BatchRow, photo: PhotoRow) -> Cached:
-        if photo.made is None or photo.made.original is None:
+    async def review_sheet(self, batch: BatchRow, photo: PhotoRow) -> Sheet:
+        if photo.made is None:
             raise NotFound(f"{photo.name} has no outputs.")
-        arguments = (self._home.store, photo.made.original, Recipe.model_validate_json(batch.recipe))
-        name = digest(photo.operation_id or "", "sheet")
-        return await self._cached(
-            photo, name, lambda: self._lane.run(f"{ERRANDS}:sheet", *arguments, self._home.ledger.limits)
-        )
+        errand, source = self._sheet_errand(photo, photo.made)
+
+        async def make() -> bytes:
+            recipe = Recipe.model_validate_json(batch.recipe)
+            made: Sheet = await self._lane.run(errand, *source, recipe, self._home.ledger.limits)
+            return made.views.to_bytes(_COUNT_BYTES) + made.picture
+
+        path, _ = await self._cached(photo, digest(photo.operation_id or "", "review sheet"), make)
+        with outage_on_error():
+            kept = await asyncio.to_thread(path.read_bytes)
+        return Sheet(int.from_bytes(kept[:_COUNT_BYTES]), kept[_COUNT_BYTES:])
 
     async def stored(self, photo: PhotoRow, key: str) -> Path:
         """A stored object as a file. One in a bucket is copied into the cache, so that the next request is local."""
@@ -97,6 +105,12 @@ class Derivatives:
                     else:
                         path.unlink()
                         path.parent.rmdir()
+
+    def _sheet_errand(self, photo: PhotoRow, made: Made) -> tuple[str, tuple[object, ...]]:
+        """With the arguments by which it finds the original."""
+        if made.original is None:
+            raise NotFound(f"{photo.name} has no stored original.")
+        return f"{ERRANDS}:sheet", (self._home.store, made.original)
 
     async def _cached(self, photo: PhotoRow, name: str, make: Callable[[], Awaitable[bytes]]) -> Cached:
         """Requests of this process share one task, and processes take turns at a lock, so it is made once."""

@@ -2,15 +2,21 @@
 
 import hashlib
 import pkgutil
+from collections.abc import Iterator
+from itertools import chain
 
 from photomill.domain.limits import Limits
-from photomill.domain.processed import Picture, Processed
+from photomill.domain.processed import Picture, Processed, Sheet
 from photomill.domain.shapes import Original
+from photomill.domain.verdicts import CannotAnswer
 from photomill.domain.work import Made
 from photomill.imaging.inspect import inspect
 from photomill.imaging.memory import memory_needed
+from photomill.imaging.mosaic import CELL_SIDE, mosaic
+from photomill.imaging.pixels import Pixels
 from photomill.imaging.render import render
-from photomill.imaging.views import review_sheet
+from photomill.imaging.views import recipe_views, views
+from photomill.moderation.pieces import pieces
 from photomill.recipes.schema import Recipe
 from photomill.storage.store import Store
 from photomill.worker.child import Line
@@ -51,9 +57,29 @@ def derive(line: Line, store: Store, made: Made, photo: Original, recipe: Recipe
     return Picture(**vars(render(data, header, recipe, mattes.find).outputs[0]))
 
 
-def sheet(line: Line, store: Store, original: str, recipe: Recipe, limits: Limits) -> bytes:
+def sheet(line: Line, store: Store, original: str, recipe: Recipe, limits: Limits) -> Sheet:
     with line.storing():
         data = store.need(original)
+    return sheet_of(line, data, recipe, limits)
+
+
+def sheet_of(line: Line | None, data: bytes, recipe: Recipe, limits: Limits) -> Sheet:
     header = inspect(data, limits)
-    line.admit(memory_needed(header, recipe))
-    return review_sheet(data, header, recipe, limits)
+    if line:
+        line.admit(memory_needed(header, recipe))
+    count = 0
+
+    def counted() -> Iterator[Pixels]:
+        nonlocal count
+        try:
+            for view in chain(views(data, header, limits, CELL_SIDE), recipe_views(recipe, limits, CELL_SIDE)):
+                for piece in pieces(view):
+                    count += 1
+                    yield piece
+        except CannotAnswer:
+            # The notice that stands in for the rest has to be looked at too.
+            count += 1
+            raise
+
+    picture = mosaic(counted())
+    return Sheet(count, picture)

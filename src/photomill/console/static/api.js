@@ -6,7 +6,7 @@ const scopes = document.body.dataset.scopes.split(" ");
 
 export const may = (scope) => scopes.includes(scope) || scopes.includes("admin");
 
-export class Refusal extends Error {
+class Refusal extends Error {
   /** The status is 0 when no answer came, and then nobody knows whether the request took effect. */
   constructor(status, message, retryAfter) {
     super(message);

@@ -1,12 +1,10 @@
 // One photo under review: its pictures, and whether a person has been shown them.
 
+import { request } from "./api.js";
 import { el, say } from "./dom.js";
 import { onceSeen } from "./review-sight.js";
 import { isFlagged } from "./standing.js";
 import { capital } from "./words.js";
-
-// A sheet with one view on it is the photo within this many pixels, and a margin.
-const [SHEET_SIDE, SHEET_MARGIN] = [1024, 13];
 
 export class Entry {
   marks = {};
@@ -88,13 +86,12 @@ export class Entry {
     });
     const loaded = Promise.all(
       pictures.map((picture) => new Promise((done, fail) => Object.assign(picture, { onload: done, onerror: fail }))),
-    );
+    ).then(() => first === this.sheet && this.#countViews());
     frame.watch = async () => {
       this.broken = await loaded.then(
         () => false,
         () => true,
       );
-      if (!this.broken && first === this.sheet) this.several = this.#holdsSeveral(pictures[0]);
       if (!this.broken) lookFor();
       this.onChange();
     };
@@ -102,9 +99,10 @@ export class Entry {
     return frame;
   }
 
-  #holdsSeveral({ naturalWidth, naturalHeight }) {
-    const { width, height } = this.photo.original;
-    const scale = Math.min(1, SHEET_SIDE / Math.max(width, height));
-    return naturalWidth * naturalHeight > 1.2 * (width * scale + SHEET_MARGIN) * (height * scale + SHEET_MARGIN);
+  /** An img tells nothing of its headers, so they are read from the copy that it left in the browser's cache. */
+  async #countViews() {
+    const response = await request(this.sheet, { cache: "force-cache" });
+    await response.body.cancel();
+    this.several = response.headers.get("photomill-views") !== "1";
   }
 }
