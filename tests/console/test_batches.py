@@ -1,5 +1,6 @@
 """From a drop to a ZIP, and all that can come between."""
 
+import re
 import threading
 import zipfile
 
@@ -38,7 +39,8 @@ def folder(tmp_path):
 
 def test_a_dropped_folder_becomes_one_batch_and_a_zip(admin, visit, folder):
     (folder / "red.png").write_bytes(coloured(RED, 9))
-    for name in ("torn.jpg", "notes.txt", "._a.png"):
+    (folder / "notes.txt").write_text("Day one")
+    for name in ("torn.jpg", "._a.png"):
         (folder / name).write_bytes(picture()[:200])
     page = visit("/new")
     choose(page, folder)
@@ -70,6 +72,17 @@ def test_a_dropped_folder_becomes_one_batch_and_a_zip(admin, visit, folder):
     expect(page.locator("#grid .name")).to_have_text([MARKUP])
     page.locator("#grid a").click()
     expect(page.locator("h1")).to_have_text(MARKUP)
+
+
+def test_pictures_in_a_folder_are_known_by_their_content_whatever_their_names(visit, tmp_path):
+    (tmp_path / "odd").mkdir()
+    for name, kind in {"IMG_1": "JPEG", "b.dat": "PNG", "c.1": "WEBP", "d.bin": "AVIF", "e.txt": "TIFF"}.items():
+        (tmp_path / "odd" / name).write_bytes(coloured(CALM, kind=kind))
+    for name, data in {"notes": b"words", "scan": b"%PDF-1.7", "film": b"\0\0\0\x10ftypisom\0\0\0\0"}.items():
+        (tmp_path / "odd" / name).write_bytes(data)
+    page = visit("/new")
+    choose(page, tmp_path / "odd")
+    expect(page.locator("#chosen")).to_have_text(re.compile("5 photos .* 3 other files left out"))
 
 
 def test_after_a_tab_closed_mid_upload_only_the_missing_are_sent(admin, visit, folder):

@@ -8,15 +8,19 @@ from fastapi.responses import RedirectResponse
 from photomill.api.call import AnyKey, Call, Id
 from photomill.console.rendering import render
 from photomill.console.signing_in import entrance
+from photomill.domain import media
 from photomill.domain.access import Scope
 from photomill.domain.commands import Text
 from photomill.domain.errors import NotFound
-from photomill.domain.media import EXTENSIONS
 
 router = entrance()
 
 _READERS = (Scope.SUBMIT, Scope.REVIEW)
-_PICTURE_EXTENSIONS = " ".join(each for extensions in EXTENSIONS.values() for each in extensions)
+_PICTURES = {
+    "extensions": " ".join(each for extensions in media.EXTENSIONS.values() for each in extensions),
+    "start": media.picture_pattern(),
+    "head_bytes": media.HEAD_BYTES,
+}
 
 
 @router.get("/")
@@ -67,7 +71,7 @@ def health_page(call: AnyKey) -> Response:
 
 def _with_batch(call: Call, page: str, batch_id: str) -> Response:
     support = _support_link(call.home.settings.support_url or "mailto:")
-    return render(call.request, page, batch_id=batch_id, support=support, extensions=_PICTURE_EXTENSIONS)
+    return render(call.request, page, batch_id=batch_id, support=support, pictures=_PICTURES)
 
 
 def _support_link(address: str) -> str:

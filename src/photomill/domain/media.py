@@ -109,5 +109,12 @@ def is_picture(name: str, head: Callable[[], bytes]) -> bool:
     return has_picture_extension(name) or sniff(head()) in EXTENSIONS
 
 
+def picture_pattern() -> str:
+    """A regular expression for the start of what `sniff` calls a picture, which JavaScript can read too."""
+    brands = b"|".join(sorted(brand for known in _BRANDS.values() for brand in known))
+    starts = [start for kind, start in _SIGNATURES.items() if kind in EXTENSIONS]
+    return (b"^(?:" + b"|".join([*starts, b"....ftyp(?:....){0,15}(?:" + brands + b")"]) + b")").decode()
+
+
 def extension(media_type: str) -> str:
     return EXTENSIONS[media_type][0]

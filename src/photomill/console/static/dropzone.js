@@ -5,14 +5,24 @@ import { complain } from "./notices.js";
 /** onFiles also gets the number of files in folders that are not pictures. A file chosen by itself is always taken. */
 export function dropzone(zone, onFiles) {
   const extensions = zone.dataset.extensions.split(" ");
-  const isLitter = ({ path }) =>
-    /(^|\/)(\.|__MACOSX\/|@eaDir\/|Thumbs\.db$|desktop\.ini$)/i.test(path.replace(/^[^/]*\//, ""));
-  const isPicture = ({ path, file }) =>
-    !path.includes("/") || file.type.startsWith("image/") || extensions.includes(path.split(".").pop().toLowerCase());
+  const start = new RegExp(zone.dataset.start, "s");
+  const isLitter = ({ path }) => /\/(\.|__MACOSX\/|@eaDir\/|Thumbs\.db$|desktop\.ini$)/i.test(path);
 
-  function take(found) {
+  async function isPicture({ path, file }) {
+    const named = file.type.startsWith("image/") || extensions.includes(path.split(".").pop().toLowerCase());
+    if (named || !path.includes("/")) return true;
+    const head = await file
+      .slice(0, zone.dataset.headBytes)
+      .arrayBuffer()
+      .catch(() => []);
+    return start.test(String.fromCharCode(...new Uint8Array(head)));
+  }
+
+  async function take(found) {
     const files = found.filter((each) => !isLitter(each));
-    const pictures = files.filter(isPicture).sort((a, b) => a.path.localeCompare(b.path, "en", { numeric: true }));
+    const pictures = [];
+    for (const each of files) if (await isPicture(each)) pictures.push(each);
+    pictures.sort((a, b) => a.path.localeCompare(b.path, "en", { numeric: true }));
     return onFiles(pictures, files.length - pictures.length);
   }
 
