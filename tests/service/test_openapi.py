@@ -38,6 +38,8 @@ headers = {{ Authorization = "Bearer {key}" }}
 max-redirects = 0
 request-timeout = 120
 suppress-health-check = ["all"]
+# With many more examples, schemathesis may hand a file that it generated to its own JSON validator, and stop with
+# "Unsupported type: 'Binary'" before it sends the request.
 generation = {{ max-examples = 5, database = "none" }}
 
 [[operations]]
