@@ -7,7 +7,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from photomill.cutout.doubt import DOUBTFUL, haze
+from photomill.cutout.doubt import is_doubtful
 from photomill.cutout.matte import Matte
 from photomill.cutout.outline import Outliner
 from photomill.cutout.own_model import OwnModel
@@ -39,7 +39,7 @@ class Cutter:
             raise PhotoError(
                 ErrorCode.NO_SUBJECT, "No subject was found to cut out. Crop closer to it, or leave the photo out."
             )
-        return Matte(cast(Bytes, cv2.LUT(alpha, _WITHOUT_FAINT)), doubtful=haze(coarse) > DOUBTFUL)
+        return Matte(cast(Bytes, cv2.LUT(alpha, _WITHOUT_FAINT)), doubtful=is_doubtful(coarse))
 
     @cached_property
     def _model(self) -> Callable[[Bytes], tuple[Floats, Bytes]]:

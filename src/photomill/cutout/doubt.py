@@ -10,9 +10,9 @@ SIDE = 192
 DOUBTFUL = 0.03
 
 
-def haze(alpha: Floats) -> float:
-    """How much is undecided, as a share of the subject. The thin line that every outline leaves does not count."""
+def is_doubtful(alpha: Floats) -> bool:
+    """Whether much is undecided, as a share of the subject. The thin line that every outline leaves does not count."""
     side = min(SIDE, *alpha.shape)
     small = resized((alpha * 255 + 0.5).astype(np.uint8), side, side)
     undecided = cv2.morphologyEx(np.minimum(small, 255 - small), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    return float(undecided.sum()) / max(1, int(small.sum()))
+    return int(undecided.sum()) > DOUBTFUL * int(small.sum())

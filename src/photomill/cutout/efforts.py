@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 FITTED = Path(__file__).with_name("fitted")
 
@@ -10,7 +11,7 @@ FITTED = Path(__file__).with_name("fitted")
 class Effort:
     grid: int
     """The subject is sought on this many cells a side, a multiple of 4."""
-    second_look: bool
+    second_look: Literal["never", "in doubt", "always"]
     """Look again, more closely, at the subject's mirror image."""
     outline_sides: tuple[int, ...]
     """The outline is redrawn at each of these sizes in turn."""
@@ -20,7 +21,7 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(grid=16, second_look=False, outline_sides=(640,), tiles=32, memory=330_000_000),
-    "balanced": Effort(grid=24, second_look=False, outline_sides=(1024,), tiles=64, memory=350_000_000),
-    "best": Effort(grid=32, second_look=True, outline_sides=(1024, 2048), tiles=400, memory=400_000_000),
+    "fast": Effort(grid=16, second_look="never", outline_sides=(640,), tiles=32, memory=330_000_000),
+    "balanced": Effort(grid=24, second_look="in doubt", outline_sides=(1024,), tiles=64, memory=350_000_000),
+    "best": Effort(grid=32, second_look="always", outline_sides=(1024, 2048), tiles=400, memory=400_000_000),
 }

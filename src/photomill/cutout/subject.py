@@ -7,15 +7,17 @@ from typing import cast
 import cv2
 import numpy as np
 
+from photomill.cutout.doubt import is_doubtful
 from photomill.cutout.efforts import EFFORTS, FITTED
 from photomill.cutout.graphs import subject_graph
-from photomill.cutout.pixels import Bytes, planes, resized
+from photomill.cutout.pixels import Bytes, planes, resized, sigmoid
 from photomill.cutout.provision import Provision
 from photomill.inference.graph import Floats, Graph
 from photomill.inference.network import open_network
 
 CELL_PIXELS = (16, 14)
 """A cell's side in ormbg's input and in DINOv2's."""
+CLOSER_COUNTS = 2 / 3
 
 
 class SubjectFinder:
@@ -26,11 +28,12 @@ class SubjectFinder:
 
     def logits(self, rgb: Bytes) -> Floats:
         """A square map over the whole photo, positive on the subject."""
-        logits = self._look(rgb)
-        return self._looked_again(rgb, logits) if self._effort.second_look else logits
+        logits, when = self._look(rgb), self._effort.second_look
+        again = when == "always" or (when == "in doubt" and is_doubtful(sigmoid(logits)))
+        return self._looked_again(rgb, logits) if again else logits
 
     def _looked_again(self, rgb: Bytes, logits: Floats) -> Floats:
-        """Averaged with a look at the mirror image of the subject's surroundings, which is closer and errs apart."""
+        """Mixed with a look at the mirror image of the subject's surroundings, which is closer and errs apart."""
         logits = cast(Floats, cv2.resize(logits, None, fx=2, fy=2))
         side = len(logits)
         left, top, width, height = cv2.boundingRect((logits > -1).view(np.uint8))
@@ -41,7 +44,7 @@ class SubjectFinder:
         )
         region = logits[spans[0], spans[1]]
         closer = self._look(rgb[rows, columns], mirrored=True)
-        region[:] = (region + cv2.resize(closer, region.shape[::-1])) / 2
+        region += CLOSER_COUNTS * (cv2.resize(closer, region.shape[::-1]) - region)
         return logits
 
     def _look(self, rgb: Bytes, mirrored: bool = False) -> Floats:
