@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -142,6 +143,17 @@ def test_a_failed_download_is_an_outage_that_passes(hub):
         provide(Cutout(model="owner/red"))
     hub.status = None
     assert finds_the_disc(provide(Cutout(model="owner/red")))
+
+
+def test_without_a_network_the_first_cutout_fails_at_once_and_a_downloaded_model_still_works(hub, cache, capfd):
+    provision = provide(Cutout(model="owner/red"))
+    shutil.rmtree(cache)
+    hub.shutdown()
+    hub.server_close()
+    with pytest.raises(Outage, match=r"Cannot download .*refused.* check the network"):
+        provide(Cutout())
+    assert "Retrying" not in capfd.readouterr().err
+    assert provide(Cutout(model="owner/red")).identity == provision.identity
 
 
 def test_the_built_in_identity_is_known_without_a_download_and_differs_by_effort(hub, cache):

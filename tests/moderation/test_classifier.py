@@ -9,15 +9,17 @@ from pydantic import ValidationError
 
 from photomill.domain.errors import Outage, UsageError
 from photomill.domain.verdicts import CannotAnswer
+from photomill.inference.preprocessing import Preprocessing
 from photomill.moderation.checks import Checks
+from photomill.moderation.classifier import inputs
 from photomill.moderation.examine import examine
 from photomill.moderation.policy import Classifier, Policy
 from photomill.moderation.preparation import prepare
-from photomill.moderation.preprocessing import Preprocessing
 from photomill.moderation.provision import provide_checks
 
 COMMIT = "a" * 40
 RAW = {"do_rescale": False, "do_normalize": False, "resample": 0}
+CROPPED = {"do_center_crop": True, "crop_size": 80}
 
 
 def prepared(folder, *labels):
@@ -61,7 +63,7 @@ def test_labels_go_by_their_number_and_a_repeated_one_by_its_highest_score(tmp_p
     ],
 )
 def test_values_are_scaled_as_the_config_says(config, values):
-    (seen,) = Preprocessing(size={"height": 4, "width": 6}, **config).inputs(plain((255, 51, 0)))
+    (seen,) = inputs(Preprocessing(size={"height": 4, "width": 6}, **config), plain((255, 51, 0)))
     assert seen.shape == (1, 3, 4, 6)
     assert seen[0, :, 0, 0] == pytest.approx(values, abs=1e-5)
 
@@ -74,11 +76,14 @@ def test_values_are_scaled_as_the_config_says(config, values):
         ({"size": {"height": 100, "width": 100}, "do_center_crop": True, "crop_size": 80}, (20, 180)),
         ({"size": {"shortest_edge": 80}, "crop_pct": 0.8}, (60, 140)),
         ({"size": {"shortest_edge": 384}, "crop_pct": 0.8}, (0, 200)),
+        ({"feature_extractor_type": "DeiTFeatureExtractor", "size": 100, **CROPPED}, (20, 180)),
+        ({"feature_extractor_type": "CLIPFeatureExtractor", "size": 100, **CROPPED}, (60, 140)),
+        ({"image_processor_type": "LevitImageProcessor", "size": 80, **CROPPED}, (56, 144)),
     ],
 )
 def test_the_first_input_is_the_crop_that_transformers_takes(config, columns):
     ramp = np.broadcast_to(np.arange(200, dtype=np.uint8)[:, None], (100, 200, 3))
-    first = next(Preprocessing(**config, **RAW).inputs(ramp))
+    first = next(inputs(Preprocessing(**config, **RAW), ramp))
     assert (first.min(), first.max()) == pytest.approx(columns, abs=2)
 
 

@@ -22,4 +22,4 @@ def test_each_example_gives_a_verdict(example, server, tmp_path, monkeypatch):
     classifier(tmp_path / "models/screening", [[0, 0, 0]] * 2, [5, 0], ["safe", "unsafe"])
     monkeypatch.chdir(tmp_path)
     verdict = examine([plain(CALM)], provide_checks(policy), 1)
-    assert verdict.decision == ("approved" if policy.automatic else "pending")
+    assert verdict.decision == ("pending" if "[moderation]" in example else "approved")

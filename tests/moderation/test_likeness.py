@@ -35,6 +35,13 @@ def test_a_resized_and_recompressed_photo_is_alike(photos, side, kind, quality):
     assert max(distance(*pair) for pair in pairs) <= 30
 
 
+def test_a_recoloured_photo_is_alike(photos):
+    """So is the same product shot in another colour, which costs only a person's look."""
+    for view in photos.values():
+        for recoloured in (Image.fromarray(view).convert("L").convert("RGB"), view[..., ::-1]):
+            assert alike(picture_hash(view), picture_hash(np.array(recoloured)))
+
+
 def test_no_two_different_photos_are_alike(photos):
     pairs = list(combinations(map(picture_hash, photos.values()), 2))
     assert len(pairs) > 10_000

@@ -17,11 +17,10 @@ def version(max_views=500, **changes):
 
 
 def test_the_default_has_no_check():
-    assert not Policy().automatic
-    assert not Policy(nudenet=False).automatic
+    assert Policy(nudenet=False) == Policy()
     assert not provide_checks(Policy()).automatic
     assert Policy(nudenet=True) == Policy(nudenet={})
-    assert Policy(nudenet=True).automatic
+    assert Policy(nudenet=True).nudenet
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,6 @@
 
 import glob
 import json
-import signal
-import sys
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,22 +12,23 @@ import psutil
 from photomill.cutout.cutter import Cutter
 from photomill.cutout.efforts import EFFORTS
 from photomill.cutout.own_model import OwnModel
-from photomill.cutout.provision import OUTAGE, WRONG_USAGE, Provision, identify, identity_of, read_receipt, stamps
+from photomill.cutout.provision import Provision, identify, identity_of, read_receipt, stamps
 from photomill.cutout.weights import built_in_weights
-from photomill.domain.errors import Outage, PhotoError, UsageError
+from photomill.domain.errors import PhotoError, UsageError
 from photomill.inference.cache import made_once
 from photomill.inference.hub import model_files
+from photomill.inference.preprocessing import CONFIG
 from photomill.recipes.schema import Cutout
 
-CONFIG = "preprocessor_config.json"
 RUNTIME_BYTES = 150_000_000
 BLANK = np.zeros((64, 64, 3), np.uint8)
 
 
-def prepare(receipt: Path, effort: str, model: str | None = None) -> None:
+def prepare(receipt: Path, effort: str, model: str | None) -> Provision:
     provision = _built_in(effort) if model is None else _own(model, effort)
     content = json.dumps({"provision": asdict(provision), "stamps": stamps(provision)}).encode()
     made_once(receipt, lambda: content, usable=read_receipt)
+    return provision
 
 
 def _built_in(effort: str) -> Provision:
@@ -55,15 +54,3 @@ def _own(model: str, effort: str) -> Provision:
         raise UsageError(f"Cannot use model {model}: {' '.join(str(error).split())}") from error
     working = max(0, psutil.Process().memory_info().rss - before)
     return replace(provision, memory=RUNTIME_BYTES + 2 * sum(path.stat().st_size for path in files) + working)
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports Ctrl-C; no second traceback from here
-    try:
-        prepare(Path(sys.argv[1]), *sys.argv[2:])
-    except UsageError as error:
-        print(error)
-        sys.exit(WRONG_USAGE)
-    except (Outage, OSError) as error:
-        print(error if isinstance(error, Outage) else f"Cannot prepare the model: {error}")
-        sys.exit(OUTAGE)

@@ -3,23 +3,18 @@
 import hashlib
 import json
 import os
-import subprocess
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from photomill.cutout.efforts import EFFORTS, FITTED
 from photomill.cutout.weights import PINNED
-from photomill.domain.errors import Outage, UsageError
 from photomill.inference.cache import cache_folder
+from photomill.inference.child import in_child
 from photomill.recipes.schema import Cutout
 
 ALGORITHM = 2
 """Raise this with any change of code that alters a matte."""
-
-WRONG_USAGE = 2
-OUTAGE = 3
 
 
 @dataclass(frozen=True)
@@ -55,22 +50,7 @@ def provide(spec: Cutout) -> Provision:
         model = str(Path(model).expanduser().resolve())
     request = json.dumps([ALGORITHM, spec.effort, repr(EFFORTS), identity_of(spec) if model is None else model])
     receipt = cache_folder() / f"{hashlib.sha256(request.encode()).hexdigest()[:16]}.json"
-    if provision := read_receipt(receipt):
-        return provision
-    # Building a model takes a gigabyte that the allocator would never hand back, so a child does it.
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", "photomill.cutout.preparation", str(receipt), spec.effort]
-        + ([] if model is None else [model]),
-        env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    if child.returncode == WRONG_USAGE:
-        raise UsageError(child.stdout.strip())
-    if provision := read_receipt(receipt):
-        return provision
-    raise Outage(child.stdout.strip() or f"Preparing the model ended with status {child.returncode}.")
+    return read_receipt(receipt) or in_child("photomill.cutout.preparation:prepare", receipt, spec.effort, model)
 
 
 def read_receipt(path: Path) -> Provision | None:

@@ -1,6 +1,7 @@
 """Finds model files, in a folder or on the Hugging Face hub."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from photomill.domain.errors import Outage, UsageError
@@ -25,10 +26,15 @@ def model_files(model: str, configs: Sequence[str]) -> tuple[Path, Path]:
 
 def download(repository: str, revision: str | None, names: Sequence[str]) -> Path:
     """Return a folder that holds these files, all of one commit. The folder is named after the commit."""
-    from huggingface_hub import errors, hf_hub_download  # slow to import, and a folder does not need it
+    # Slow to import, and a folder does not need it.
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     for name in names:
         try:
+            if not isinstance(try_to_load_from_cache(repository, name, revision=revision), str):
+                # A download retries an unreachable hub for half a minute. This asks once, and any answer will do.
+                with suppress(errors.HfHubHTTPError):
+                    get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
             path = Path(hf_hub_download(repository, name, revision=revision))
         except errors.HFValidationError:
             raise UsageError(f"The model {repository!r} is neither a folder nor a hub id such as owner/name.") from None
@@ -38,7 +44,10 @@ def download(repository: str, revision: str | None, names: Sequence[str]) -> Pat
                 "Check the name; a private or gated model needs HF_TOKEN."
             ) from None
         except Exception as error:  # the hub's client, its HTTP library and the disk each have their own
-            raise Outage(f"Cannot download {name} of {repository}: {error.__cause__ or error}") from error
+            raise Outage(
+                f"Cannot download {name} of {repository}: {str(error.__cause__ or error).rstrip('.')}. A model's first "
+                "use needs the Hugging Face hub: check the network, or copy another machine's HF_HOME"
+            ) from error
         folder = path.parents[name.count("/")]
         revision = folder.name
     return folder

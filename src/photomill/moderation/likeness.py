@@ -1,4 +1,7 @@
-"""A perceptual hash, by which a picture is known again after it was resized or recompressed."""
+"""A perceptual hash, by which a picture is known again after it was resized, recompressed or recoloured.
+
+It sees only brightness, or a filter would get a rejected picture past it. A false match only goes to a person.
+"""
 
 from typing import TYPE_CHECKING
 

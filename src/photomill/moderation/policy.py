@@ -86,7 +86,3 @@ class Policy(_Table):
     @classmethod
     def _read_nudenet(cls, value: object) -> object:
         return (NudeNet() if value else None) if isinstance(value, bool) else value
-
-    @property
-    def automatic(self) -> bool:
-        return any((self.classifier, self.nudenet, self.service))

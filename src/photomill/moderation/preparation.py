@@ -1,9 +1,5 @@
 """The child process of `provide_checks`: finds the models, compiles them and tries them."""
 
-import os
-import pickle
-import signal
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -44,19 +40,7 @@ def _tried(name: str, find: Callable[[], Model], thresholds: dict[str, Threshold
         before = psutil.Process().memory_info().rss
         scores_of(check, _BLANK, threads=1)
         return replace(check, memory=_RUNTIME_BYTES + max(0, psutil.Process().memory_info().rss - before))
-    except (UsageError, Outage):
+    except (UsageError, Outage, OSError, MemoryError):
         raise
-    except (OSError, MemoryError) as error:
-        raise Outage(f"cannot prepare the model of moderation.{name}: {error!r}") from error
     except Exception as error:  # protobuf, onnx, pydantic and the runtime share no base class
         raise UsageError(f"cannot use the model of moderation.{name}: {' '.join(str(error).split())}") from error
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports Ctrl-C; no second traceback from here
-    with os.fdopen(os.dup(1), "wb") as parent:
-        os.dup2(2, 1)  # what a library prints must not get into the answer
-        try:
-            pickle.dump(prepare(*pickle.load(sys.stdin.buffer)), parent)
-        except (UsageError, Outage) as mistake:
-            pickle.dump(mistake, parent)

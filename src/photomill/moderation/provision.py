@@ -1,21 +1,19 @@
 """Gets a policy's checks ready, once, before any pixel process needs them. Imports nothing heavy."""
 
 import os
-import pickle
 import re
-import subprocess
-import sys
 
 from pydantic import SecretStr
 
-from photomill.domain.errors import Outage, UsageError
+from photomill.domain.errors import UsageError
 from photomill.domain.work import digest
+from photomill.inference.child import in_child
 from photomill.moderation.checks import Check, Checks, Endpoint
 from photomill.moderation.policy import Policy, Service
 
 __all__ = ["Checks", "provide_checks"]
 
-ALGORITHM = 1
+ALGORITHM = 2
 """Raise this with any change of code that alters a verdict."""
 
 TOKEN_VARIABLE = "PHOTOMILL_MODERATION_TOKEN"
@@ -30,7 +28,8 @@ def provide_checks(policy: Policy) -> Checks:
                 f"Add a line such as LABEL = {{ review = 0.3, reject = 0.9 }} under [moderation.{name}.thresholds]"
             )
     service = [_service(policy.service)] if policy.service else []
-    each = (*(_models(policy) if policy.classifier or policy.nudenet else ()), *service)
+    tables = (policy.nudenet, policy.classifier)
+    each = (*(in_child("photomill.moderation.preparation:prepare", *tables) if any(tables) else ()), *service)
     facts = [
         (check.name, check.identity, check.side, sorted((label, t.review, t.reject) for label, t in check.thresholds))
         for check in each
@@ -45,19 +44,3 @@ def _service(service: Service) -> Check:
     endpoint = Endpoint(service.url, SecretStr(token) if token else None, service.seconds)
     identity = digest(service.url, service.version)
     return Check("service", endpoint, tuple(service.thresholds.items()), identity, service.side, _CLIENT_BYTES)
-
-
-def _models(policy: Policy) -> list[Check]:
-    """Compiling a model takes memory that the allocator would never hand back, so a child does it."""
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", "photomill.moderation.preparation"],
-        env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
-        input=pickle.dumps((policy.nudenet, policy.classifier)),
-        stdout=subprocess.PIPE,
-    )
-    if child.returncode:
-        raise Outage(f"preparing the moderation models ended with status {child.returncode}")
-    answer: list[Check] | UsageError | Outage = pickle.loads(child.stdout)
-    if isinstance(answer, Exception):
-        raise answer
-    return answer

@@ -1,19 +1,23 @@
-"""A classifier's `preprocessor_config.json`, as the transformers library reads it, but with nothing cropped away."""
+"""A model's `preprocessor_config.json`, as the transformers library reads it."""
 
-from collections.abc import Iterator
 from typing import Annotated, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from photomill.cutout.pixels import Bytes
 from photomill.inference.graph import Floats
-from photomill.moderation.pieces import windows
 
+CONFIG = "preprocessor_config.json"
+
+_KIND = AliasChoices("image_processor_type", "feature_extractor_type")
 _per_channel = BeforeValidator(lambda value: [value] * 3 if isinstance(value, int | float) else value)
 _UNCROPPED_FROM = 384
 """ConvNeXt and ResNet ignore `crop_pct` from this size up."""
+_SQUARE_KINDS = ("ViT", "DeiT", "Beit", "EfficientNet")
+"""For these, a bare number is both sides. For the others that crop, it is the shorter."""
+_LEVIT_ZOOM = 256 / 224
 
 
 class _Box(BaseModel):
@@ -26,6 +30,7 @@ class _Edge(BaseModel):
 
 
 class Preprocessing(BaseModel):
+    kind: Annotated[str, BeforeValidator(str)] = Field("", validation_alias=_KIND)
     size: _Box | _Edge | PositiveInt
     resample: Image.Resampling = Image.Resampling.BILINEAR
     do_center_crop: bool | None = False
@@ -51,6 +56,7 @@ class Preprocessing(BaseModel):
 
     @property
     def input_size(self) -> tuple[int, int]:
+        """Width and height."""
         match self.crop_size if self.do_center_crop else self.size:
             case _Box(width=width, height=height):
                 return width, height
@@ -63,36 +69,29 @@ class Preprocessing(BaseModel):
         """MobileViT, the one kind that flips channels, does not normalise and does not say so."""
         return not self.do_flip_channel_order if self.do_normalize is None else self.do_normalize
 
-    def inputs(self, rgb: Bytes) -> Iterator[Floats]:
-        """What transformers would show the model. Where that is a crop, squares that cover the picture follow."""
-        height, width = rgb.shape[:2]
-        across, down = self._resized_size(width, height)
-        wide, tall = self.input_size
-        left, top = (across - wide) // 2, (down - tall) // 2
-        scaled = Image.fromarray(rgb).resize((across, down), self.resample)
-        yield self._values(scaled.crop((left, top, left + wide, top + tall)))
-        if (across, down) != (wide, tall):
-            for square in windows(rgb, max(min(width, height), min(wide, tall))):
-                yield self._values(Image.fromarray(square).resize((wide, tall), self.resample))
-
-    def _resized_size(self, width: int, height: int) -> tuple[int, int]:
+    def resized_size(self, width: int, height: int) -> tuple[int, int]:
+        """What a picture is resized to, before `input_size` is cropped from its centre."""
         if isinstance(self.size, _Box):
             return self.size.width, self.size.height
+        if isinstance(self.size, int) and self.kind.startswith(_SQUARE_KINDS):
+            return self.size, self.size
         edge = self.size if isinstance(self.size, int) else self.size.shortest_edge
-        if self.crop_pct and edge < _UNCROPPED_FROM:
+        if self.kind.startswith("Levit"):
+            edge = int(edge * _LEVIT_ZOOM)
+        elif self.crop_pct and edge < _UNCROPPED_FROM:
             edge = int(edge / self.crop_pct)
         elif not self.do_center_crop:
             return edge, edge
         return edge * width // min(width, height), edge * height // min(width, height)
 
-    def _values(self, picture: Image.Image) -> Floats:
-        values = np.asarray(picture, np.float32)
+    def values(self, rgb: NDArray[np.uint8]) -> Floats:
+        """A picture of `input_size` as the network takes it: 1 × 3 × height × width."""
+        levels = np.arange(256.0)[:, None].repeat(3, 1)
         if self.do_rescale:
-            values = values * self.rescale_factor - self.rescale_offset
+            levels = levels * self.rescale_factor - self.rescale_offset
         if self._normalises:
-            values = (values - np.array(self.image_mean)) / np.array(self.image_std)
+            levels = (levels - np.array(self.image_mean)) / np.array(self.image_std)
         if self.include_top and self.image_std:
-            values = values / np.array(self.image_std)
-        if self.do_flip_channel_order:
-            values = values[..., ::-1]
-        return np.ascontiguousarray(values.transpose(2, 0, 1)[None], np.float32)
+            levels = levels / np.array(self.image_std)
+        order = (2, 1, 0) if self.do_flip_channel_order else (0, 1, 2)
+        return np.stack([levels[:, band].astype(np.float32).take(rgb[..., band]) for band in order])[None]
