@@ -130,9 +130,12 @@ def test_a_png_s_colour_chunks_count_in_their_order(stored, chunks, shown, anima
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "AVIF"])
 def test_a_grey_picture_s_profile_is_applied(kind):
-    """18% of the light is sRGB's 118."""
-    data = saved(Image.new("L", (16, 16), 46), kind, icc_profile=imagecodecs.cms_profile("gray", gamma=1.0))
-    assert near(pixels(data)[8, 8], 118, within=1)
+    """18% of the light is sRGB's 118, and 0.8% its 22."""
+    profile = imagecodecs.cms_profile("gray", gamma=1.0)
+    options = {} if kind == "TIFF" else {"quality": 100}
+    for stored, shown in ((46, 118), (2, 22)):
+        data = saved(Image.new("L", (16, 16), stored), kind, icc_profile=profile, **options)
+        assert near(pixels(data)[8, 8], shown, within=1)
 
 
 @pytest.mark.parametrize(

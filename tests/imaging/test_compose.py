@@ -253,3 +253,12 @@ def test_previews_are_small_and_the_after_keeps_transparency():
 def test_previews_keep_their_size_when_the_renditions_are_tiny():
     result = rendered(PHOTO, load_recipe("web", Overrides(size="32")), previews=True)
     assert Image.open(BytesIO(result.previews[0])).size == (240, 180)
+
+
+@pytest.mark.parametrize("size", [(640, 480), (959, 3), (600, 1)])
+def test_a_photo_that_looks_the_same_afterwards_has_one_preview(size):
+    picture = photo(*size)
+    before, after = rendered(saved(picture), "compress", previews=True).previews
+    shown = Image.open(BytesIO(before))
+    assert (after, shown.width) == (before, 240)
+    assert np.abs(np.asarray(shown, int) - np.asarray(picture.resize(shown.size))).mean() < 5

@@ -90,9 +90,8 @@ def second_opinion(path, tmp_path):
         array = cv2.imdecode(np.frombuffer(data, np.uint8), -1 if "rgba" in path.name else cv2.IMREAD_COLOR)
         return [from_array(array[..., [2, 1, 0, 3][: array.shape[2]]])]
     if path.parent.name == "pngsuite":
-        return [
-            with_gamma(from_array(imagecodecs.png_decode(data)), Image.open(BytesIO(data)).info.get("gamma", 0.45455))
-        ]
+        gamma = Image.open(BytesIO(data)).info.get("gamma", 1 / 2.2)
+        return [from_array(with_gamma(imagecodecs.png_decode(data), gamma))]
     if path.suffix == ".avif":
         frames = imagecodecs.avif_decode(data)
         turns = {"alpha-rotated": np.rot90, "rotated-mirrored": lambda frame: np.rot90(frame, 3)[:, ::-1]}

@@ -120,3 +120,12 @@ def test_compress_leaves_the_pixels_of_a_png_photo_alone():
 def test_heic_cannot_be_resized_into_heic(corpus):
     error = failure((corpus / "formats/heic/rgba-8bit.heic").read_bytes(), format="same", size=32)
     assert (error.code, "HEIC" in error.message) == (ErrorCode.CANNOT_ENCODE, True)
+
+
+def test_a_small_cutout_s_png_is_close_to_pillow_s_in_size(corpus):
+    ours = pillows = 0
+    mask = np.pad(np.full((300, 300), 255, np.uint8), 100)
+    for path in sorted((corpus / "products").glob("boutique*")):
+        result = rendered(path.read_bytes(), "cutout", mask).outputs[0]
+        ours, pillows = ours + len(result.data), pillows + len(saved(opened(result)))
+    assert 0 < ours <= 1.06 * pillows

@@ -11,6 +11,7 @@ from PIL import Image
 from photomill.domain import media
 from photomill.domain.errors import ErrorCode, PhotoError
 from photomill.domain.limits import Limits
+from photomill.imaging.formats.png_chunks import assembled, chunks
 from photomill.imaging.inspect import inspect
 
 SVG = b'<?xml version="1.0"?>\n<!-- drawn -->\n<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
@@ -136,6 +137,22 @@ def test_damage_anywhere_gives_a_picture_or_a_photo_error(kind, capfd):
             failed += 1
     assert 0 < failed < 150
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("picture", [photo(), Image.new("RGB", (320, 240))], ids=["inflated ahead", "streamed"])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rows: zlib.compress(rows[: len(rows) * 9 // 10]),
+        lambda rows: zlib.compress(rows)[:-100],
+        lambda rows: b"\x78\x9c\xff" + zlib.compress(rows),
+    ],
+    ids=["too few rows", "cut short", "nonsense"],
+)
+def test_a_png_whose_stream_is_bad_under_good_checksums_is_corrupt(picture, spoil):
+    header, *coded = chunks(saved(picture))
+    rows = zlib.decompress(b"".join(body for _, body in coded))
+    assert failure(assembled([header, (b"IDAT", spoil(rows))])).code == ErrorCode.CORRUPT
 
 
 def test_a_lossless_jpeg_can_be_shrunk():

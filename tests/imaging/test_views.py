@@ -15,9 +15,10 @@ from photomill.imaging.formats.boxes import find
 from photomill.imaging.formats.png_chunks import assembled, chunks
 from photomill.imaging.inspect import inspect
 from photomill.imaging.render import render
-from photomill.imaging.views import more_than_one_view, recipe_views, review_sheet, views
+from photomill.imaging.views import recipe_views, views
 from photomill.recipes.load import load_recipe
 from photomill.recipes.schema import Recipe
+from photomill.worker.errands import sheet_of
 
 RED, GREEN, BLUE, WHITE, BLACK = (220, 30, 30), (30, 180, 60), (30, 60, 220), (255, 255, 255), (0, 0, 0)
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8))
@@ -45,7 +46,7 @@ def colours(pictures):
 
 
 def sheet(data, recipe=WEB):
-    picture = Image.open(BytesIO(review_sheet(data, inspect(data, LIMITS), recipe, LIMITS)))
+    picture = Image.open(BytesIO(sheet_of(None, data, recipe, LIMITS).picture))
     assert picture.format == "JPEG"
     return np.asarray(picture)
 
@@ -73,7 +74,6 @@ def test_a_photo_is_one_view_upright_and_within_the_side():
     (view,) = viewed(data, 300)
     assert (view.shape, view.dtype) == ((300, 200, 3), np.uint8)
     assert colours([view[:150], view[150:]]) == [RED, GREEN]
-    assert not more_than_one_view(inspect(data, LIMITS), WEB)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,6 @@ def test_a_photo_is_one_view_upright_and_within_the_side():
 def test_every_frame_or_page_is_a_view(kind, options):
     data = saved(kind, *solid(GREEN, BLUE, RED), **options)
     assert colours(viewed(data))[:3] == [GREEN, BLUE, RED]
-    assert more_than_one_view(inspect(data, LIMITS), WEB)
 
 
 def test_a_repeated_frame_comes_once_and_one_changed_pixel_makes_another():
@@ -104,7 +103,6 @@ def test_an_alpha_channel_that_hides_nothing_adds_no_view():
 def test_a_long_picture_keeps_its_width():
     data = saved("JPEG", *solid(RED, size=(400, 12_000)))
     (view,) = viewed(data, 200)
-    assert more_than_one_view(inspect(data, LIMITS), WEB)
     assert view.shape == (3000, 100, 3)
 
 
@@ -216,14 +214,12 @@ def test_every_sample_format_gives_usable_views(corpus):
     for data in small:
         seen = list(viewed(data, 128))
         assert {(view.dtype.name, view.shape[2]) for view in seen} == {("uint8", 3)}
-        assert len(seen) == 1 or more_than_one_view(inspect(data, LIMITS), WEB)
 
 
 def test_the_recipes_pictures_are_views(tmp_path):
     recipe = drawing(tmp_path)
     assert colours(recipe_views(recipe, LIMITS, 512)) == [GREEN, BLUE]
     assert not list(recipe_views(WEB, LIMITS, 512))
-    assert more_than_one_view(inspect(saved("JPEG", *solid(RED)), LIMITS), recipe)
 
 
 def test_the_sheet_shows_every_view(tmp_path):

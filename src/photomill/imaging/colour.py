@@ -9,7 +9,7 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
-from photomill.imaging.pixels import Lazy, lazy
+from photomill.imaging.pixels import Lazy, Pixels, lazy
 
 Floats = NDArray[np.float64]
 
@@ -68,6 +68,8 @@ def _converted(colour: Lazy, colours: bytes | Cicp | None) -> Lazy:
         # A profile made for HDR carries its code points, since its tables cannot describe it.
         coded = re.search(rb"cicp\0\0\0\0(.)([\x10\x12])", colours, re.DOTALL)
         if not coded and _suits(colours, colour.bands) and not is_srgb(colours):
+            if colour.bands == 1:
+                return colour.maplut(lazy(_greys(colours, 256 if colour.format == "uchar" else 65536)))
             colour = colour.copy()
             colour.set_type(pyvips.GValue.blob_type, "icc-profile-data", colours)
             return colour.icc_transform("srgb", embedded=True, intent="relative", black_point_compensation=True)
@@ -103,6 +105,23 @@ def _probe(profile: bytes, bands: int) -> int | None:
     except ImageCms.PyCMSError:
         return None
     return int(np.abs(np.asarray(moved, int) - grid[..., :3]).max())
+
+
+def _greys(profile: bytes, levels: int) -> Pixels:
+    """Each level's grey in sRGB. libvips would interpolate between a few, and miss shadows by ten levels."""
+    from PIL import Image, ImageCms
+
+    ramp, flags = Image.frombytes("L", (256, 1), bytes(range(256))), ImageCms.Flags
+    shown = ImageCms.profileToProfile(
+        ramp,
+        BytesIO(profile),
+        ImageCms.createProfile("sRGB"),
+        ImageCms.Intent.RELATIVE_COLORIMETRIC,
+        "RGB",
+        flags=flags.NOOPTIMIZE | flags.BLACKPOINTCOMPENSATION,
+    )
+    greys = np.interp(np.linspace(0, 255, levels), np.arange(256), np.asarray(shown)[0, :, 1])
+    return np.asarray(greys.round()[None], np.uint8)
 
 
 def _from_code_points(colour: Lazy, space: Cicp) -> Lazy:

@@ -20,7 +20,6 @@ from photomill.imaging.header import Header
 from photomill.imaging.pixels import Lazy, lazy
 
 Admit = Callable[[int, int], None]
-MAY_HOLD_EXTRAS = frozenset({media.TIFF, media.HEIC, media.AVIF, media.PNG, media.APNG})
 
 
 def extras(data: bytes, header: Header, admit: Admit) -> Iterator[tuple[Frame, int]]:

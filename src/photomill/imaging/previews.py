@@ -4,8 +4,8 @@ import numpy as np
 import simplejpeg
 
 from photomill.imaging.layout import PREVIEW_SIDE
-from photomill.imaging.pixels import Pixels, has_alpha
-from photomill.imaging.resize import thumbnail
+from photomill.imaging.pixels import Pixels, has_alpha, size_of
+from photomill.imaging.resize import scaled, thumbnail
 
 
 def _in_colour(pixels: Pixels) -> Pixels:
@@ -20,16 +20,27 @@ def _on_white(pixels: Pixels) -> Pixels:
     return flattened(pixels)
 
 
+def _small(pixels: Pixels) -> Pixels:
+    """From about twice the size, halving and then interpolating is as good as Lanczos here, in a third of the time."""
+    longest = max(size_of(pixels))
+    if pixels.shape[2] != 3 or not 2 * PREVIEW_SIDE <= longest < 4 * PREVIEW_SIDE or min(size_of(pixels)) < 2:
+        return thumbnail(pixels, PREVIEW_SIDE)
+    from photomill.imaging.opencv import cv2
+
+    half = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(half, scaled(size_of(pixels), PREVIEW_SIDE / longest)), np.uint8)
+
+
 def before_and_after(before: Pixels, after: Pixels) -> tuple[bytes, bytes]:
-    """Every photo pays for these, so they are written at the encoders' quickest settings."""
+    """Every photo pays for these, so they are written at the encoders' quickest settings, and once if they can be."""
+    small = _small(before)
+    jpeg = simplejpeg.encode_jpeg(np.ascontiguousarray(_on_white(small)), 75, colorsubsampling="420")
+    if after is before and not has_alpha(after):
+        return jpeg, jpeg
     from imagecodecs import webp_encode
 
-    small = thumbnail(before, PREVIEW_SIDE)
-    result = small if after is before else thumbnail(after, PREVIEW_SIDE)
-    return (
-        simplejpeg.encode_jpeg(np.ascontiguousarray(_on_white(small)), 75, colorsubsampling="420"),
-        bytes(webp_encode(np.ascontiguousarray(_in_colour(result)), 65, lossless=False, method=0)),
-    )
+    result = small if after is before else _small(after)
+    return jpeg, bytes(webp_encode(np.ascontiguousarray(_in_colour(result)), 65, lossless=False, method=0))
 
 
 def placeholder(pixels: Pixels) -> str:

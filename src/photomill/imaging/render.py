@@ -45,7 +45,7 @@ class Rendered:
     outputs: tuple[Encoded, ...]
     placeholder: str | None = None
     previews: tuple[bytes, bytes] | None = None
-    """A small JPEG of the photo, and a small WebP of what was made from it."""
+    """A small JPEG of the photo, and what was made from it: the same JPEG if it looks the same, or else a WebP."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 import numpy as np
 
@@ -11,15 +10,14 @@ from photomill.domain.limits import Limits
 from photomill.domain.verdicts import CannotAnswer
 from photomill.imaging.canvas import recipe_picture
 from photomill.imaging.decode import in_srgb, upright
-from photomill.imaging.extras import MAY_HOLD_EXTRAS, extras
+from photomill.imaging.extras import extras
 from photomill.imaging.failures import reading
 from photomill.imaging.formats.registry import Frame, codec
 from photomill.imaging.header import Header, turned
-from photomill.imaging.mosaic import CELL_SIDE, mosaic
 from photomill.imaging.pixels import Pixels, has_alpha, size_of
 from photomill.imaging.resize import scaled, stretched
 from photomill.imaging.transparency import WHITE, draw, filled, to_layer, without_alpha
-from photomill.moderation.pieces import ASPECT, pieces
+from photomill.moderation.pieces import ASPECT
 from photomill.recipes.schema import Recipe
 
 
@@ -47,19 +45,6 @@ def recipe_views(recipe: Recipe, limits: Limits, side: int) -> Iterator[Pixels]:
     """The background and watermark pictures, read exactly as they are for drawing, whatever `limits` says."""
     pictures = dict.fromkeys(picture for each in recipe.renditions.values() for picture in each.pictures())
     return _distinct(view for picture in pictures for view in _views_of(Frame(recipe_picture(picture)), 1, side))
-
-
-def review_sheet(data: bytes, header: Header, recipe: Recipe, limits: Limits) -> bytes:
-    """One JPEG with every view on it."""
-    everything = chain(views(data, header, limits, CELL_SIDE), recipe_views(recipe, limits, CELL_SIDE))
-    return mosaic(piece for view in everything for piece in pieces(view))
-
-
-def more_than_one_view(header: Header, recipe: Recipe) -> bool:
-    """Whether the sheet may show more than a preview does. False only where the header rules that out."""
-    is_long = max(header.width, header.height) > ASPECT * min(header.width, header.height)
-    has_others = header.frames > 1 or header.media_type in MAY_HOLD_EXTRAS or bool(recipe.pictures())
-    return is_long or has_others or header.has_alpha
 
 
 def _next(seen: Iterator[Pixels], header: Header) -> Pixels | None:

@@ -5,7 +5,7 @@ import json
 
 from photomill.recipes.schema import Recipe
 
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 """Raise this when the same recipe starts to give other pixels, so that finished work is not reused."""
 
 

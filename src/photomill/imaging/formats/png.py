@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pyvips
+from isal import isal_zlib
 from PIL import Image
 
 from photomill.domain import media
@@ -26,6 +27,8 @@ _INCH = 0.0254  # metres
 _UNIT = 100_000  # of gAMA and cHRM
 _SRGB_PLACES = np.array([0.3127, 0.3290, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06])
 """White, red, green and blue, as cHRM lists them."""
+_INFLATED_UP_TO = 4_000_000
+_MOST_BYTES_A_PIXEL = 9  # four samples of 16 bits, and the filter's byte in a row of one pixel
 _MAX_TEXT_BYTES = 4_000_000
 _CLEAR, _RESTORE, _OVER = 1, 2, 1  # APNG's dispose and blend operations
 
@@ -39,6 +42,7 @@ def header(data: bytes) -> Header:
     kinds = [kind for kind, _ in chunks(data)]
     frames, plays = struct.unpack(">II", _first(data, b"acTL")) if b"acTL" in kinds else (1, 0)
     orientation = metadata(data).orientation
+    copies = interlaced + 3 * _inflates_ahead(data, width * height)
     return Header(
         media.APNG if frames > 1 else media.PNG,
         *turned((width, height), orientation),
@@ -48,7 +52,7 @@ def header(data: bytes) -> Header:
         has_alpha=bool(colour_type & 4) or b"tRNS" in kinds,
         orientation=orientation,
         lossless=True,
-        decoder_bytes=16 if frames > 1 else interlaced * max(depth, 8) / 2,
+        decoder_bytes=16 if frames > 1 else copies * max(depth, 8) / 2,
     )
 
 
@@ -57,8 +61,27 @@ def decode(data: bytes, header: Header, shrink: float) -> Iterator[Frame]:
     if header.animated:
         yield from _animation(parts, turned((header.width, header.height), header.orientation))
         return
-    image = _load(data)
+    pixels = header.width * header.height
+    image = _load(_inflated(parts, pixels) if _inflates_ahead(data, pixels) else data)
     yield Frame(image, _colours(image, dict(parts)))
+
+
+def _inflates_ahead(data: bytes, pixels: int) -> bool:
+    """A large file is streamed instead, and in a drawn one the copying costs more than the inflating."""
+    return pixels <= len(data) <= _INFLATED_UP_TO
+
+
+def _inflated(parts: list[Chunk], pixels: int) -> bytes:
+    """The same picture without compression. ISA-L inflates a photo twice as fast as the zlib inside libvips."""
+    from imagecodecs import deflate_encode
+
+    stream = b"".join(body for kind, body in parts if kind == b"IDAT")
+    try:
+        rows = isal_zlib.decompressobj().decompress(stream, _MOST_BYTES_A_PIXEL * pixels)
+    except isal_zlib.error as error:  # type: ignore[misc]
+        raise ValueError(error) from error
+    described = (part for part in parts if part[0] in (b"IHDR", *_COLOUR))
+    return assembled([*described, (b"IDAT", bytes(deflate_encode(rows, 0)))])
 
 
 def _colours(image: Lazy, parts: dict[bytes, bytes | memoryview]) -> bytes | Cicp | None:

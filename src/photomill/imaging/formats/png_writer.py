@@ -11,7 +11,7 @@ from isal import igzip_lib
 from photomill.imaging.formats.png_chunks import Chunk
 from photomill.imaging.formats.registry import Settings
 from photomill.imaging.opencv import cv2
-from photomill.imaging.pixels import Pixels, lazy
+from photomill.imaging.pixels import Pixels, has_alpha, lazy
 
 Deflate = Callable[[Pixels], bytes]
 
@@ -19,6 +19,8 @@ _NONE, _SUB, _UP, _PAETH = 0, 1, 2, 4
 _GREY, _RGB, _PALETTE, _RGBA = 0, 2, 3, 6
 _STRIP_BYTES = 1 << 17  # the filter's temporaries stay in the processor's cache
 _SAMPLED_BANDS, _BAND_ROWS = 12, 6
+_THOROUGH_UP_TO = 1_100_000
+"""About 25 ms, which beside a cutout's model is little, and saves a small one nearly a tenth of its bytes."""
 _CHUNK_BYTES = 1 << 30
 _ZLIB_HEADER = b"\x78\x01"
 
@@ -75,7 +77,7 @@ def _cheapest(pixels: Pixels, optimise: bool) -> tuple[int, Deflate]:
     In a camera's noise, distant matches cost more bits than the bytes that they replace, so a window of one pixel
     wins by a tenth. In smooth or drawn pictures the whole window wins by more.
     """
-    far: Deflate = _libdeflate if optimise else partial(_isal, 15)
+    far: Deflate = partial(_libdeflate, 6) if optimise else partial(_isal, 15)
     methods = (_PAETH, _SUB, _UP, _NONE) if optimise else (_PAETH, _SUB)
     candidates: list[tuple[int, Deflate]] = [(_PAETH, partial(_isal, bits)) for bits in (2, 8)]
     candidates += [(method, far) for method in methods]
@@ -83,17 +85,23 @@ def _cheapest(pixels: Pixels, optimise: bool) -> tuple[int, Deflate]:
     tops = np.linspace(0, max(len(pixels) - rows, 0), min(_SAMPLED_BANDS, len(pixels) // (4 * rows) + 1) + 2)[1:-1]
     sample = np.concatenate([pixels[top : top + rows] for top in tops.astype(int)])
     filtered = {method: _filtered(sample, method) for method in methods}
-    return min(candidates, key=lambda each: len(each[1](filtered[each[0]])))
+    sizes = {(method, deflate): len(deflate(filtered[method])) for method, deflate in candidates}
+    best = min(sizes, key=sizes.__getitem__)
+    # A thorough search costs by the bytes that it writes, and a little for each of the zeros around a cutout.
+    work = sizes[best] * len(pixels) / len(sample) + pixels.size / 24
+    if has_alpha(pixels) and not optimise and work <= _THOROUGH_UP_TO:
+        return best[0], partial(_libdeflate, 4)
+    return best
 
 
 def _isal(window_bits: int, rows: Pixels) -> bytes:
     return _ZLIB_HEADER + igzip_lib.compress(rows.data, 1, igzip_lib.COMP_ZLIB_NO_HDR, hist_bits=window_bits)
 
 
-def _libdeflate(rows: Pixels) -> bytes:
+def _libdeflate(level: int, rows: Pixels) -> bytes:
     import imagecodecs
 
-    return bytes(imagecodecs.deflate_encode(cast(bytes, rows.data), 6))
+    return bytes(imagecodecs.deflate_encode(cast(bytes, rows.data), level))
 
 
 def _filtered(pixels: Pixels, method: int) -> Pixels:
