@@ -65,7 +65,10 @@ def worker(
     from photomill.settings import load_settings
 
     start_logging()
-    with open_home(load_settings(config, device=device, cores=cores, memory=memory, home=home)) as opened:
+    settings = load_settings(config, device=device, cores=cores, memory=memory, home=home)
+    if unknown := set(classes or ()) - set(settings.shares):
+        raise UsageError(f"there is no class {unknown.pop()}. The classes are {', '.join(settings.shares)}")
+    with open_home(settings) as opened:
         if ray:
             conduct(opened, ray, classes or [], config)
         else:

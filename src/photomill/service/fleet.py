@@ -20,6 +20,7 @@ from typing import Any
 from photomill.domain.errors import Outage, UsageError
 from photomill.ledger.backlog import read_backlog
 from photomill.service.home import Home
+from photomill.settings import Settings
 from photomill.worker.signals import on_stop_signal
 
 _MOST_CORES = 8
@@ -62,65 +63,78 @@ class _Placed:
     draining: bool = False
 
 
+class _Fleet:
+    def __init__(self, ray: Any, settings: Settings, workloads: Sequence[str], config: Path | None) -> None:
+        self._ray, self._settings = ray, settings
+        self._cores = settings.cores or _cores_for_any_node(ray)
+        self._arguments = [f"--cores={self._cores}", *(f"--class={workload}" for workload in workloads)]
+        self._arguments += [f"--memory={int(settings.memory)}"] if settings.memory else []
+        self._variables = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+        self._config = config.read_bytes() if config else b""
+        self._berth = ray.remote(max_restarts=-1, max_task_retries=-1, max_concurrency=2, num_cpus=self._cores)(Berth)
+        self._needed_at = time.monotonic()
+        self.placed: list[_Placed] = []
+
+    def follow(self, photos: int) -> None:
+        """It grows at once, and shrinks when a worker has been spare for a while."""
+        wanted = min(max(math.ceil(photos / self._cores / _PHOTOS_PER_CORE), 1), self._settings.max_workers)
+        working = [each for each in self.placed if not each.draining]
+        for _ in range(wanted - len(working)):
+            self._place()
+        if wanted >= len(working):
+            self._needed_at = time.monotonic()
+        elif time.monotonic() - self._needed_at > self._settings.idle_worker_seconds:
+            self.dismiss(working[wanted:])
+
+    def dismiss(self, spare: Sequence[_Placed]) -> None:
+        for each in spare:
+            log.info("Draining a worker.")
+            each.draining = True
+
+    def drain(self) -> None:
+        """They are told each time, because an actor that Ray has restarted has forgotten.
+
+        One that does not answer has no node, and so has nothing to drain.
+        """
+        told = {each.actor.drain.remote(): each for each in self.placed if each.draining}
+        for unanswered in self._pending(list(told), 2 * _TICK):
+            self._ray.kill(told[unanswered].actor)
+        running = self._pending([each.running for each in self.placed], 0)
+        self.placed = [each for each in self.placed if each.running in running]
+
+    def _place(self) -> None:
+        """A worker that Ray has no room for stays pending, which is what makes its autoscaler add a node."""
+        device = self._settings.device
+        cards = self._ray.cluster_resources().get("GPU", 0) - sum(each.gpu for each in self.placed)
+        gpu = device == "gpu" or (device == "auto" and cards >= 1)
+        arguments = [*self._arguments, f"--device={device if gpu else 'cpu'}"]
+        actor = self._berth.options(num_gpus=int(gpu)).remote(arguments, self._variables, self._config)
+        log.info("Placing a %s worker.", "GPU" if gpu else "CPU")
+        self.placed.append(_Placed(actor, actor.run.remote(), gpu))
+
+    def _pending(self, calls: list[Any], seconds: float) -> list[Any]:
+        return self._ray.wait(calls, num_returns=len(calls), timeout=seconds)[1] if calls else []
+
+
 def conduct(home: Home, address: str, workloads: Sequence[str], config: Path | None) -> None:
-    settings = home.settings
     if home.ledger.embedded:
         raise UsageError("workers on other machines need PostgreSQL and S3. Set database_url and storage_url")
-    ray = _connect(address)
-    cores = settings.cores or _cores_for_any_node(ray)
-    arguments = ["--cores", str(cores), *(part for workload in workloads for part in ("--class", workload))]
-    variables = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
-    berth = ray.remote(max_restarts=-1, max_task_retries=-1, max_concurrency=2, num_cpus=cores)(Berth)
-    fleet: list[_Placed] = []
-
-    def place() -> _Placed:
-        # A worker that Ray has no room for stays pending, which is what makes its autoscaler add a node.
-        cards = ray.cluster_resources().get("GPU", 0) - sum(each.gpu for each in fleet)
-        gpu = settings.device == "gpu" or (settings.device == "auto" and cards >= 1)
-        device = ["--device", settings.device if gpu else "cpu"]
-        actor = berth.options(num_gpus=int(gpu)).remote(
-            arguments + device, variables, config.read_bytes() if config else b""
-        )
-        log.info("Placing a %s worker.", "GPU" if gpu else "CPU")
-        return _Placed(actor, actor.run.remote(), gpu)
-
-    stop, needed_at = threading.Event(), time.monotonic()
+    fleet, stop = _Fleet(_connect(address), home.settings, workloads, config), threading.Event()
     with on_stop_signal(stop.set):
-        while fleet or not stop.is_set():
+        while not stop.is_set():
             with suppress(Outage):
-                photos = 0 if stop.is_set() else _photos_to_do(home, workloads)
-                wanted = (
-                    0
-                    if stop.is_set()
-                    else min(max(math.ceil(photos / cores / _PHOTOS_PER_CORE), 1), settings.max_workers)
-                )
-                working = [each for each in fleet if not each.draining]
-                for _ in range(wanted - len(working)):
-                    fleet.append(place())
-                if wanted >= len(working):
-                    needed_at = time.monotonic()
-                elif stop.is_set() or time.monotonic() - needed_at > settings.idle_worker_seconds:
-                    for each in working[wanted:]:
-                        _dismiss(ray, each)
-            ended, _ = (
-                ray.wait([each.running for each in fleet], num_returns=len(fleet), timeout=0) if fleet else ([], [])
-            )
-            fleet[:] = [each for each in fleet if each.running not in ended]
+                fleet.follow(_photos_to_do(home, workloads))
+            fleet.drain()
+            time.sleep(_TICK)
+        fleet.dismiss(fleet.placed)
+        while fleet.placed:
+            fleet.drain()
             time.sleep(_TICK)
 
 
 def _photos_to_do(home: Home, workloads: Sequence[str]) -> int:
     ours = (each for each in read_backlog(home.ledger).batches if each.row.workload in workloads or not workloads)
     return sum(each.waiting + each.row.counts.running for each in ours)
-
-
-def _dismiss(ray: Any, placed: _Placed) -> None:
-    """One that does not answer has no node, and so has nothing to drain."""
-    log.info("Draining a worker.")
-    placed.draining = True
-    answered, _ = ray.wait([placed.actor.drain.remote()], timeout=2 * _TICK)
-    if not answered:
-        ray.kill(placed.actor)
 
 
 def _connect(address: str) -> Any:

@@ -113,8 +113,6 @@ class ServiceDesk:
 
 def work(home: Home, workloads: Sequence[str], until_stdin_closes: bool) -> None:
     settings = home.settings
-    if unknown := set(workloads) - set(settings.shares):
-        raise UsageError(f"there is no class {unknown.pop()}. The classes are {', '.join(settings.shares)}")
     checks = provide_checks(settings.moderation)
     machine = measure().within(settings.cores, settings.memory)
     with crew(machine, home.ledger.limits, settings.device, MODEL_BYTES + checks.memory) as (pool, card):
