@@ -1,18 +1,16 @@
-# The API and workers on PostgreSQL and a bucket of yours. Put the variables below in deploy/.env.
+# The API and workers on PostgreSQL and a bucket of yours. docs/fleet.md says what goes in deploy/.env.
 x-photomill: &photomill
   build: { context: .., dockerfile: deploy/Dockerfile }
+  env_file: .env
   environment:
-    PHOTOMILL_DATABASE_URL: postgresql://photomill:${DATABASE_PASSWORD:?}@database/photomill
+    PHOTOMILL_DATABASE_URL: postgresql://photomill@database/photomill
+    # Inside the URL, it could not have characters such as @ or /.
+    PGPASSWORD: ${DATABASE_PASSWORD:?}
     PHOTOMILL_STORAGE_URL: ${PHOTOMILL_STORAGE_URL:?}
-    PHOTOMILL_PUBLIC_URL:
-    AWS_ACCESS_KEY_ID:
-    AWS_SECRET_ACCESS_KEY:
-    AWS_REGION:
-    AWS_ENDPOINT_URL:
   volumes: ["data:/data"]
   init: true
   restart: unless-stopped
-  stop_grace_period: 330s
+  stop_grace_period: 340s
   depends_on:
     migrate: { condition: service_completed_successfully }
 
@@ -21,6 +19,8 @@ services:
     <<: *photomill
     command: [serve, --host, 0.0.0.0, --workers, "0"]
     ports: ["127.0.0.1:8400:8400"]
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8400/readyz').raise_for_status()"]
   worker:
     <<: *photomill
     command: [worker]
