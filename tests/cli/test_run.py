@@ -64,6 +64,18 @@ def test_bad_files_fail_alone_and_are_named_with_their_cause(job):
     assert job.report["batch"]["state"] == "failed"
 
 
+def test_reports_are_written_again_only_when_they_are_out_of_date_or_gone(job):
+    job.add("good.jpg")
+    job.add("bad.jpg", data=b"junk")
+    job.run(status=1)
+    written = (job.out / "report.json").stat().st_mtime_ns
+    assert "bad.jpg" in job.run(status=1).stdout
+    assert (job.out / "report.json").stat().st_mtime_ns == written
+    (job.out / "report.csv").unlink()
+    job.run(status=1)
+    assert "good.png" in (job.out / "report.csv").read_text()
+
+
 def test_running_again_does_only_what_is_new_changed_or_missing(job):
     job.add("same.jpg", "touched.jpg", "changed.jpg", "lost.jpg", "deleted.jpg")
     job.add("bad.jpg", data=b"junk")

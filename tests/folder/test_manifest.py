@@ -11,7 +11,7 @@ def read(folder, data, **columns):
     for name, _ in ROWS:
         (folder / name).touch()
     (folder / "list.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-    entries = scan_manifest(folder / "list.csv", Columns(**columns))
+    entries = list(scan_manifest(folder / "list.csv", Columns(**columns)))
     return [(str(entry.source.path.relative_to(folder)), entry.reference) for entry in entries]
 
 

@@ -22,7 +22,7 @@ entries = st.builds(
 
 @given(st.lists(entries), st.sampled_from([None, "{rendition}/{name}", "../{stem}_{rendition}", "/{name}/{rendition}"]))
 def test_output_paths_never_collide_and_never_leave_the_folder(found, text):
-    targets = Template(text, RECIPE).assign(found, {})
+    targets = Template(text, RECIPE).assign(found)
     paths = [next(output_paths(target, name, "image/png")) for target in targets for name in RECIPE.renditions]
     assert len(set(map(slot, paths))) == 2 * len(found)
     for parts in (PurePosixPath(path).parts for path in paths):
@@ -34,4 +34,4 @@ def test_output_paths_never_collide_and_never_leave_the_folder(found, text):
 def test_a_name_that_windows_keeps_for_a_device_is_changed():
     found = [Entry("n", broken(""), "o", "", "a.jpg", sku) for sku in ("AUX", "AUX-2M")]
     recipe = Recipe.model_validate({"renditions": {"x": {"format": "png"}}})
-    assert Template(None, recipe).assign(found, {}) == ["_AUX", "AUX-2M"]
+    assert list(Template(None, recipe).assign(found)) == ["_AUX", "AUX-2M"]

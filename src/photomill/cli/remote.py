@@ -39,7 +39,7 @@ def run_remotely(
     server: str, folder: OutputFolder, found: Scan, recipe: Recipe, template: Template, moderate: bool
 ) -> Exit:
     started = time.monotonic()
-    entries = without_own_outputs(folder, found.entries)
+    entries = list(without_own_outputs(folder, found))
     try:
         with Client(server) as client:
             first = _batch(client, server, folder, entries, _eager(recipe), moderate)
@@ -53,14 +53,16 @@ def run_remotely(
                     on_stale=lambda now: print(f"The server's workers have been quiet on {now.id}.", file=sys.stderr),
                 )
             placer = Placer(folder)
-            photos = _bring_home(client, folder, placer, batch, entries, template.assign(entries, {}))
+            photos = _bring_home(client, folder, placer, batch, entries, list(template.assign(entries)))
             reports = write_reports(folder, batch, photos, partial(_previews, client))
     except ApiError as error:
         raise (Outage if is_passing(error) else UsageError)(f"{server}: {error}") from error
     except (StatusUnknown, UploadError) as error:
         raise Outage(f"{error} The same command resumes") from error
     seconds = time.monotonic() - started
-    return Ending(batch, reports, seconds, first.counts.succeeded, found.skipped, placer.diverted, server=server).tell()
+    return Ending(
+        folder.root, batch, reports, seconds, first.counts.succeeded, found.skipped, placer.diverted, server=server
+    ).tell()
 
 
 def _eager(recipe: Recipe) -> dict[str, JsonValue]:

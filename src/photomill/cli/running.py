@@ -46,7 +46,7 @@ def run_sources(
     template = Template(names, recipe)
     scan = partial(scan_sources, sources, out.resolve(), columns, settings.limits)
     found = scan()
-    if not found.entries and not watch:
+    if not found and not watch:
         others = f", only {plural(found.skipped, 'other file')}" if found.skipped else ""
         raise UsageError(f"there are no photos in {', '.join(sources)}{others}")
     if server:
@@ -62,12 +62,10 @@ def run_sources(
     with _own(out.resolve(), settings) as folder:
         take_over(folder)
         if not watch:
-            batch, skipped = plan(folder, found.entries, recipe, template, moderate), found.skipped
-            del found
-            return _finish(folder, batch, skipped, settings)
+            return _finish(folder, plan(folder, found, recipe, template, moderate), found.skipped, settings)
         _say("Watching. Press Ctrl-C to stop.")
         for found in settled_scans(scan, settings.settle_seconds, lambda problem: _say(f"Waiting: {problem}")):
-            status = _finish(folder, plan(folder, found.entries, recipe, template, moderate), found.skipped, settings)
+            status = _finish(folder, plan(folder, found, recipe, template, moderate), found.skipped, settings)
             if status is Exit.INTERRUPTED:
                 break
         return Exit.INTERRUPTED
@@ -92,7 +90,9 @@ def _finish(folder: OutputFolder, batch: BatchRow, skipped: int, settings: Setti
     forget_old_batches(folder)
     reports, final = report_run(folder, worked.batch), snapshot(folder.ledger, batch.key)
     seconds = time.monotonic() - started
-    return Ending(final, reports, seconds, batch.counts.succeeded, skipped, worked.diverted, worked.interrupted).tell()
+    return Ending(
+        folder.root, final, reports, seconds, batch.counts.succeeded, skipped, worked.diverted, worked.interrupted
+    ).tell()
 
 
 def _say(line: str) -> None:

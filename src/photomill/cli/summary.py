@@ -15,6 +15,7 @@ from photomill.folder.reports import Reports
 
 @dataclass(frozen=True)
 class Ending:
+    root: Path
     batch: Batch
     reports: Reports
     seconds: float
@@ -34,7 +35,7 @@ class Ending:
         return Exit.SOME_FAILED if self.batch.counts.failed else Exit.SUCCEEDED
 
     def _lines(self) -> Iterator[str]:
-        counts, root = self.batch.counts, self.reports.sheet.parent
+        counts, root = self.batch.counts, self.root
         out = shlex.quote(_shown(root))
         headline = f"{counts.succeeded:,} of {plural(counts.total, 'photo')} succeeded"
         if counts.failed:
@@ -65,7 +66,7 @@ class Ending:
             yield f"The batch was cancelled with {plural(counts.cancelled, 'photo')} to do."
         elif left := counts.queued + counts.running:
             yield f"Stopped with {plural(left, 'photo')} to do. The same command resumes."
-        yield f"Report: {_shown(self.reports.sheet)}"
+        yield f"Report: {_shown(root / self.reports.sheet)}"
 
 
 def _shown(path: Path) -> str:

@@ -6,6 +6,7 @@ from photomill.domain.limits import Limits
 from photomill.domain.media import HEAD_BYTES
 from photomill.domain.work import Source
 from photomill.folder.entries import Scan
+from photomill.folder.scratch import Scratch
 from photomill.storage.bucket import answering, bucket
 
 
@@ -17,9 +18,8 @@ def scan_bucket(url: str, limits: Limits, scan: Scan) -> None:
         return bytes(store.get_range(key, start=0, length=min(size, HEAD_BYTES))) if size else b""
 
     with answering():
-        for found in sorted(
-            (each for page in store.list(folder or None) for each in page), key=lambda each: each["path"]
-        ):
+        listed = Scratch((each["path"], each) for page in store.list(folder or None) for each in page)
+        for found in listed.values(by_key=True):
             key = found["path"]
             source = Source(kind="bucket", location=f"s3://{name}/{key}", stamp=f"{found['size']}:{found['e_tag']}")
             scan.add_member(

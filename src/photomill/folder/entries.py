@@ -1,12 +1,14 @@
 """What a scan of the sources finds."""
 
+import hashlib
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from photomill.domain.media import has_picture_extension, is_picture
 from photomill.domain.work import Source, locate
+from photomill.folder.scratch import Scratch
 
 STATE = ".photomill"
 """The folder inside an output folder that holds its ledger."""
@@ -23,8 +25,7 @@ _LITTER = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     name: str
     """Its path under its source, or what its manifest calls it."""
     source: Source
@@ -34,12 +35,38 @@ class Entry:
     file: str
     reference: str | None = None
 
+    @property
+    def key(self) -> str:
+        """The same file under the same names is one photo, however often the sources lead to it."""
+        return repr((self.name, self.reference, *vars(self.source).values()))
 
-@dataclass
+
 class Scan:
-    entries: list[Entry] = field(default_factory=list)
-    skipped: int = 0
-    """Files that are neither pictures nor litter."""
+    """Entries in the order in which they were found."""
+
+    def __init__(self, entries: Iterable[Entry] = (), skipped: int = 0) -> None:
+        self.skipped = skipped
+        """Files that are neither pictures nor litter."""
+        self._entries, self._hash = Scratch[Entry](), hashlib.sha256()
+        for entry in entries:
+            self.add(entry)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return self._entries.values()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __contains__(self, entry: Entry) -> bool:
+        return self._entries.get(entry.key) is not None
+
+    @property
+    def digest(self) -> str:
+        return self._hash.hexdigest()
+
+    def add(self, entry: Entry) -> None:
+        if self._entries.add(key := entry.key, entry):
+            self._hash.update(f"{key}{entry.origin}".encode())
 
     def add_member(self, name: str, source: Source, origin: str, head: Callable[[], bytes]) -> None:
         """A file of a ZIP or a bucket, where a name is only text and may lead anywhere."""
@@ -47,7 +74,7 @@ class Scan:
         if not parts or name.endswith("/") or any(map(is_litter, parts)) or is_hidden_other(parts[-1]):
             return
         if is_picture(parts[-1], head):
-            self.entries.append(tree_entry("/".join(parts), source, origin))
+            self.add(tree_entry("/".join(parts), source, origin))
         else:
             self.skipped += 1
 

@@ -41,12 +41,11 @@ class Columns:
     name: str | None = None
 
 
-def scan_manifest(path: Path, columns: Columns) -> list[Entry]:
+def scan_manifest(path: Path, columns: Columns) -> Iterator[Entry]:
     headings, rows = _table(path, columns)
     photo_columns = _matching(headings, columns.photo, _PHOTO_HEADING)
     name_column = _name_column(path, headings, photo_columns, columns)
     listing = cache(_listing)
-    entries = []
     for line, cells in rows:
         if not any(cells) or cells == headings:
             continue
@@ -59,13 +58,12 @@ def scan_manifest(path: Path, columns: Columns) -> list[Entry]:
             raise UsageError(f"{where}: a spreadsheet has shortened a number to {name}. Format that column as text")
         match [index for index in photo_columns if cells[index]]:
             case [_, *others] as filled if not others or _are_a_series(headings[index] for index in filled):
-                entries += [_entry(cells[index], name, path.parent, listing) for index in filled]
+                yield from (_entry(cells[index], name, path.parent, listing) for index in filled)
             case [] if name:
-                entries.append(Entry(name, broken(f"{where} names no photo."), _ORIGIN, "", name, name))
+                yield Entry(name, broken(f"{where} names no photo."), _ORIGIN, "", name, name)
             case [first, second, *_]:
                 both = f"{headings[first]!r} and {headings[second]!r}"
                 raise UsageError(f"{where} has a photo under both {both}. Choose one with --photo-column")
-    return entries
 
 
 def _are_a_series(headings: Iterable[str]) -> bool:

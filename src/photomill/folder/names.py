@@ -3,12 +3,13 @@
 import re
 import string
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from photomill.domain.errors import UsageError
 from photomill.domain.media import EXTENSIONS, extension, has_picture_extension
 from photomill.folder.entries import STATE, Entry
+from photomill.folder.scratch import Scratch
 from photomill.recipes.schema import Recipe
 
 NEEDS_A_LOOK = "needs-a-look"
@@ -47,11 +48,11 @@ class Template:
     def __init__(self, text: str | None, recipe: Recipe) -> None:
         several = len(recipe.renditions) > 1
         default = "{folder}/{name}-{rendition}" if several else "{folder}/{name}"
-        self._text = re.sub(r"\.\{ext(ension)?\}$", "", text or default)
+        self.text = re.sub(r"\.\{ext(ension)?\}$", "", text or default)
         self._recipe = recipe
         self._keeps_format = any(rendition.format == "same" for rendition in recipe.renditions.values())
         try:
-            parts = list(string.Formatter().parse(self._text))
+            parts = list(string.Formatter().parse(self.text))
         except ValueError as error:
             raise UsageError(f"--names {text}: {error}") from error
         fields = {field for _, field, _, _ in parts if field is not None}
@@ -60,37 +61,42 @@ class Template:
         if not fields & {"name", "stem"} or (several and "rendition" not in fields):
             needed = "{name} and {rendition}" if several else "{name}"
             raise UsageError(f"--names {text}: it needs {needed}, or outputs would share a name")
-        if re.search(r"\{\{|\}\}", self._text) or has_picture_extension(self._text):
+        if re.search(r"\{\{|\}\}", self.text) or has_picture_extension(self.text):
             raise UsageError(f"--names {text}: leave out the extension and any other braces. --format sets the format")
 
-    def assign(self, entries: Sequence[Entry], earlier: Mapping[Identity, str]) -> list[str]:
-        """A photo keeps the name that it had. Then each gets its plain name if that is free, and the rest a number."""
-        targets = [""] * len(entries)
-        taken: set[str] = set()
+    def assign(self, entries: Iterable[Entry], earlier: Iterable[tuple[Identity, str]] = ()) -> Iterator[str]:
+        """A photo keeps the name that it had. Then each gets its plain name if that is free, and the rest a number.
+
+        `entries` is gone through several times.
+        """
+        targets, taken, numbers = Scratch[str](), Scratch[bool](), Scratch[int]()
 
         def take(index: int, target: str) -> bool:
             slots = self._slots(target)
-            if free := taken.isdisjoint(slots):
-                taken.update(slots)
-                targets[index] = target
-            return free
+            if any(map(taken.get, slots)):
+                return False
+            for each in slots:
+                taken.add(each, True)
+            return targets.add(str(index), target)
 
-        plain = [self._target(entry) for entry in entries]
-        for index, entry in enumerate(entries):
-            had = earlier.get((entry.origin, entry.name, entry.reference), "")
-            if had == plain[index] or any(had == self._target(entry, f"-{n}") for n in re.findall(r"-(\d+)", had)):
+        before = Scratch((repr(identity), target) for identity, target in earlier)
+        for index, entry in enumerate(entries if before else ()):
+            had = before.get(repr((entry.origin, entry.name, entry.reference))) or ""
+            if any(had == self._target(entry, number) for number in ("", *re.findall(r"-\d+", had))):
                 take(index, had)
-        clashing = [index for index, target in enumerate(plain) if not targets[index] and not take(index, target)]
-        numbers: dict[str, Iterator[int]] = {}
-        for index in clashing:
-            unused = numbers.setdefault(slot(plain[index]), count(2))
-            while not take(index, self._target(entries[index], f"-{next(unused)}")):
-                pass
-        return targets
+        for index, entry in enumerate(entries):
+            if not (before and targets.get(str(index))):
+                take(index, self._target(entry))
+        for index, entry in enumerate(entries):
+            while not (target := targets.get(str(index))):
+                plain = slot(self._target(entry))
+                numbers.put(plain, number := (numbers.get(plain) or 1) + 1)
+                take(index, self._target(entry, f"-{number}"))
+            yield target
 
     def _target(self, entry: Entry, number: str = "") -> str:
         stem, own = _split(entry.file)
-        filled = self._text.format(
+        filled = self.text.format(
             folder="/".join(_text(part) for part in entry.folder.split("/")),
             name=_text(_split(entry.reference)[0] if entry.reference else stem) + number,
             stem=_text(stem) + number,

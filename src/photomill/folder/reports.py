@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
 
-from photomill.domain.shapes import Batch, NamedError, Photo
+from pydantic import ValidationError
+
+from photomill.domain.shapes import Batch, NamedError, Photo, Shape
+from photomill.folder.entries import file_source
 from photomill.folder.names import numbered
 from photomill.folder.output import OutputFolder
 from photomill.folder.placing import Placer
@@ -18,6 +20,7 @@ from photomill.ledger.snapshots import photo_shape
 from photomill.storage.keys import preview_key
 from photomill.storage.previews import unpack_previews
 
+_LAST_REPORTS = "reported.json"
 _HEADINGS = (
     "name",
     "reference",
@@ -40,20 +43,32 @@ _NOT_TEXT = re.compile(
 """What a spreadsheet would run as a formula, or turn into a number or a date."""
 
 
-@dataclass(frozen=True)
-class Reports:
-    sheet: Path
+class Reports(Shape):
+    revision: tuple[str, int]
+    """Of which batch, as it stood when."""
+    stamps: dict[str, str]
+    """By path under the output folder."""
+    sheet: str
     errors: list[NamedError]
     set_aside: int
 
 
 def report_run(folder: OutputFolder, batch: BatchRow) -> Reports:
+    """Reports that are current and untouched are left as they are."""
+    now = snapshot(folder.ledger, batch.key)
+    with suppress(ValidationError):
+        last = Reports.model_validate_json(folder.store.get(_LAST_REPORTS) or b"")
+        if last.revision == (now.id, now.revision) and last.stamps == _stamps(folder, last.stamps):
+            return last
+
     def previews(photo: Photo) -> tuple[bytes, bytes]:
         packed = photo.operation_id and folder.store.get(preview_key(photo.operation_id))
         return unpack_previews(packed) if packed else (b"", b"")
 
     photos = map(photo_shape, list_photos(folder.ledger, batch.key))
-    return write_reports(folder, snapshot(folder.ledger, batch.key), photos, previews)
+    reports = write_reports(folder, now, photos, previews)
+    folder.store.put({_LAST_REPORTS: reports.model_dump_json().encode()})
+    return reports
 
 
 def write_reports(folder: OutputFolder, batch: Batch, photos: Iterable[Photo], previews: Previews) -> Reports:
@@ -72,9 +87,19 @@ def write_reports(folder: OutputFolder, batch: Batch, photos: Iterable[Photo], p
 
         json.writelines(part.encode() for part in json_report(batch, noted()))
         page.writelines(part.encode() for part in sheet.html(batch, previews))
-        for draft, suffix in ((json, "json"), (table, "csv"), (page, "html")):
-            path = placer.place_draft(draft, numbered("report", suffix))
-    return Reports(folder.root / path, errors, sheet.sections["doubtful"].total)
+        drafts = {"json": json, "csv": table, "html": page}
+        paths = [placer.place_draft(draft, numbered("report", suffix)) for suffix, draft in drafts.items()]
+    return Reports(
+        revision=(batch.id, batch.revision),
+        stamps=_stamps(folder, paths),
+        sheet=paths[-1],
+        errors=errors,
+        set_aside=sheet.sections["doubtful"].total,
+    )
+
+
+def _stamps(folder: OutputFolder, paths: Iterable[str]) -> dict[str, str]:
+    return {path: file_source(f"{folder.root}/{path}").stamp for path in paths}
 
 
 def json_report(batch: Batch, photos: Iterable[Photo]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from photomill.domain.work import locate
 from photomill.folder.archive import scan_archive
 from photomill.folder.entries import STATE, Scan, broken, file_source, is_hidden_other, is_litter, tree_entry
 from photomill.folder.manifest import Columns, scan_manifest
+from photomill.folder.scratch import Scratch
 
 
 def scan_sources(sources: Sequence[str], out: Path, columns: Columns, limits: Limits) -> Scan:
@@ -33,36 +34,37 @@ def scan_sources(sources: Sequence[str], out: Path, columns: Columns, limits: Li
         elif source.suffix.lower() == ".zip":
             scan_archive(source, scan)
         elif source.suffix.lower() in (".csv", ".tsv"):
-            scan.entries += scan_manifest(source, columns)
+            for entry in scan_manifest(source, columns):
+                scan.add(entry)
         elif source.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
             raise UsageError(f"{given} is a workbook. Save its sheet as CSV, and name that file")
         elif not is_litter(source.name):
-            scan.entries.append(tree_entry(source.name, file_source(str(source)), locate(source.parent)))
-    scan.entries = list({(entry.source, entry.reference, entry.name): entry for entry in scan.entries}.values())
+            scan.add(tree_entry(source.name, file_source(str(source)), locate(source.parent)))
     return scan
 
 
 def _walk(folder: Path, prefix: str, origin: str, out: Path, above: set[Path], scan: Scan) -> None:
     try:
         with os.scandir(folder) as listing:
-            children = sorted(listing, key=lambda child: child.name)
+            children = Scratch((child.name, (child.name, _is_folder(child))) for child in listing)
     except OSError as error:
         if not prefix:
             raise UsageError(f"{folder} cannot be listed: {error.strerror}") from error
-        scan.entries.append(tree_entry(prefix[:-1], broken(f"This folder cannot be listed: {error.strerror}."), origin))
+        scan.add(tree_entry(prefix[:-1], broken(f"This folder cannot be listed: {error.strerror}."), origin))
         return
-    for child in children:
-        if is_litter(child.name):
+    for name, is_folder in children.values(by_key=True):
+        path = f"{folder}/{name}"
+        if is_litter(name):
             continue
-        if _is_folder(child):
-            real = Path(child.path).resolve()
+        if is_folder:
+            real = Path(path).resolve()
             # Links are followed, but not in a circle, and no run's outputs are taken for sources.
             if real not in above | {folder, out, *folder.parents} and not os.access(real / STATE, os.F_OK):
-                _walk(real, f"{prefix}{child.name}/", origin, out, above | {folder}, scan)
-        elif is_hidden_other(child.name):
+                _walk(real, f"{prefix}{name}/", origin, out, above | {folder}, scan)
+        elif is_hidden_other(name):
             continue
-        elif is_picture(child.name, partial(_head, child)):
-            scan.entries.append(tree_entry(prefix + child.name, file_source(child.path), origin))
+        elif is_picture(name, partial(_head, path)):
+            scan.add(tree_entry(prefix + name, file_source(path), origin))
         else:
             scan.skipped += 1
 
@@ -74,11 +76,11 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
         return False
 
 
-def _head(child: os.DirEntry[str]) -> bytes:
+def _head(path: str) -> bytes:
     try:
-        if not child.is_file():
+        if not Path(path).is_file():
             return b""
-        with Path(child.path).open("rb") as file:
+        with Path(path).open("rb") as file:
             return file.read(HEAD_BYTES)
     except OSError:
         return b""

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from photomill.domain.errors import UsageError
-from photomill.folder.entries import Entry, Scan
+from photomill.folder.entries import Scan
+from photomill.folder.scratch import Scratch
 
 _POLL_SECONDS = 0.5
 
@@ -16,9 +17,7 @@ def settled_scans(
     scan: Callable[[], Scan], settle_seconds: float, on_problem: Callable[[UsageError], None]
 ) -> Iterator[Scan]:
     """Each new set of the files that have not changed for `settle_seconds`."""
-    first_seen: dict[Entry, float] = {}
-    last: list[Entry] = []
-    problem = ""
+    first_seen, last, problem = Scratch[float](), Scan(), ""
     while True:
         started = time.monotonic()
         try:
@@ -29,13 +28,16 @@ def settled_scans(
                 on_problem(error)
             problem = str(error)
         else:
-            now = time.monotonic()
-            first_seen = {entry: first_seen.get(entry, now) for entry in found.entries}
-            settled = [entry for entry, since in first_seen.items() if started - since >= settle_seconds]
+            now, seen, settled = time.monotonic(), Scratch[float](), Scan(skipped=found.skipped)
+            for entry in found:
+                seen.add(entry.key, since := first_seen.get(entry.key) or now)
+                if started - since >= settle_seconds:
+                    settled.add(entry)
+            first_seen = seen
             # A file that is being rewritten has left the set only for a moment, which is no news.
-            quiet = len(settled) == len(first_seen)
-            if settled and settled != last and (quiet or not set(settled) <= set(last)):
+            quiet = len(settled) == len(found)
+            if settled and settled.digest != last.digest and (quiet or any(entry not in last for entry in settled)):
                 last = settled
-                yield Scan(settled, found.skipped)
+                yield settled
                 continue
         time.sleep(max(_POLL_SECONDS, 4 * (time.monotonic() - started)))

@@ -1,15 +1,17 @@
 """What a run has written into its output folder, which is all that it may ever replace."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import sqlalchemy as sa
 
+from photomill.ledger.bulk import Write, insert_rows
 from photomill.ledger.database import Ledger
 from photomill.ledger.rows import Placement
 from photomill.ledger.schema import placements
 
 _SLOTS_PER_QUERY = 500
-_INSERT = placements.insert()
+_NEW = Write(placements, Placement._fields)
 _AT = (
     sa.select(*(placements.c[name] for name in Placement._fields))
     .where(placements.c.slot.in_(sa.bindparam("at", expanding=True)))
@@ -18,8 +20,7 @@ _AT = (
 
 
 def record_placements(connection: sa.Connection, placed: Sequence[Placement]) -> None:
-    if placed:
-        connection.execute(_INSERT, [placement._asdict() for placement in placed])
+    insert_rows(connection, _NEW, placed)
 
 
 def placed_at(ledger: Ledger, slot: str) -> list[Placement]:
@@ -42,17 +43,17 @@ def place(ledger: Ledger, placed: Sequence[Placement]) -> None:
         record_placements(connection, placed)
 
 
-def disown(ledger: Ledger, slots: Collection[str]) -> None:
-    _for_each(ledger, placements.delete(), [{"at": slot} for slot in slots])
+def disown(ledger: Ledger, slots: Iterable[str]) -> None:
+    _for_each(ledger, placements.delete(), ({"at": slot} for slot in slots))
 
 
-def move_origin(ledger: Ledger, origins: Mapping[str, str]) -> None:
+def move_origin(ledger: Ledger, origins: Iterable[tuple[str, str]]) -> None:
     """The photos behind these slots were found in a new place."""
     moved = placements.update().values(origin=sa.bindparam("to"))
-    _for_each(ledger, moved, [{"at": slot, "to": origin} for slot, origin in origins.items()])
+    _for_each(ledger, moved, ({"at": slot, "to": origin} for slot, origin in origins))
 
 
-def _for_each(ledger: Ledger, statement: sa.Update | sa.Delete, rows: list[dict[str, str]]) -> None:
-    if rows:
-        with ledger.writing() as connection:
-            connection.execute(statement.where(placements.c.slot == sa.bindparam("at")), rows)
+def _for_each(ledger: Ledger, statement: sa.Update | sa.Delete, rows: Iterator[dict[str, str]]) -> None:
+    with ledger.writing() as connection:
+        while some := list(islice(rows, _SLOTS_PER_QUERY)):
+            connection.execute(statement.where(placements.c.slot == sa.bindparam("at")), some)

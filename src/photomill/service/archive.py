@@ -9,10 +9,10 @@ from stream_zip import ZIP_AUTO, MemberFile, stream_zip
 
 from photomill.domain.errors import PhotoError
 from photomill.domain.shapes import Error, Photo
-from photomill.domain.work import StoredOutput
-from photomill.folder.entries import broken, tree_entry
+from photomill.folder.entries import Scan, broken, tree_entry
 from photomill.folder.names import Template, output_paths, slot
 from photomill.folder.reports import csv_report, json_report
+from photomill.folder.scratch import Scratch
 from photomill.ledger.queries import list_photos, photo_at, snapshot
 from photomill.ledger.rows import BatchRow, PhotoRow
 from photomill.ledger.snapshots import Link, photo_shape
@@ -29,15 +29,16 @@ def archive(
     home: Home, batch: BatchRow, names: str | None, link: Link, lazy: Callable[[PhotoRow, str], Path]
 ) -> Iterable[bytes]:
     """Outputs are named as a run would name them. `lazy` makes a rendition that was left for its first request."""
-    ledger, nowhere = home.ledger, broken("")
-    entries = [tree_entry(photo.name.replace("\\", "/"), nowhere, "") for photo in list_photos(ledger, batch.key)]
-    targets = Template(names, Recipe.model_validate_json(batch.recipe)).assign(entries, {})
-    paths: dict[tuple[int, str], str] = {}
+    ledger, template = home.ledger, Template(names, Recipe.model_validate_json(batch.recipe))
+    paths = Scratch[str]()
     unmade: dict[int, Error] = {}
 
     def members() -> Iterator[MemberFile]:
-        taken: set[str] = set()
-        for listed in list_photos(ledger, batch.key):
+        taken = Scratch[bool]()
+        entries = Scan(
+            tree_entry(each.name.replace("\\", "/"), broken(each.id), "") for each in list_photos(ledger, batch.key)
+        )
+        for listed, target in zip(list_photos(ledger, batch.key), template.assign(entries), strict=True):
             for output in listed.made.outputs if listed.made and listed.published else ():
                 try:
                     data = home.store.need(output.key) if output.key else lazy(listed, output.rendition).read_bytes()
@@ -51,9 +52,10 @@ def archive(
                 # A download can take minutes, and a takedown does not wait for it.
                 if not photo_at(ledger, batch, listed.position).published:
                     break
-                path = next(each for each in _paths(batch, listed, targets, output) if slot(each) not in taken)
-                taken.add(slot(path))
-                paths[listed.position, output.rendition] = path
+                aside = listed.doubtful and not batch.moderated
+                wanted = output_paths(target, output.rendition, output.media_type, aside)
+                path = next(each for each in wanted if taken.add(slot(each), True))
+                paths.add(f"{listed.position}/{output.rendition}", path)
                 yield path, datetime.now(UTC), _FILE_MODE, _AS_IT_IS, [data]
         reports = {"json": json_report(snapshot(ledger, batch.key), reported()), "csv": csv_report(reported())}
         for suffix, text in reports.items():
@@ -63,13 +65,9 @@ def archive(
         for row in list_photos(ledger, batch.key):
             photo = photo_shape(row, link)
             placed = [
-                each.model_copy(update={"path": paths.get((row.position, each.rendition))}) for each in photo.outputs
+                each.model_copy(update={"path": paths.get(f"{row.position}/{each.rendition}")})
+                for each in photo.outputs
             ]
             yield photo.model_copy(update={"outputs": placed, "error": unmade.get(row.position, photo.error)})
 
     return stream_zip(members())
-
-
-def _paths(batch: BatchRow, photo: PhotoRow, targets: list[str], output: StoredOutput) -> Iterator[str]:
-    aside = photo.doubtful and not batch.moderated
-    return output_paths(targets[photo.position], output.rendition, output.media_type, aside)

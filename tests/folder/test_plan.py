@@ -1,0 +1,34 @@
+import tracemalloc
+
+from photomill.domain.limits import Limits
+from photomill.folder.manifest import Columns
+from photomill.folder.names import Template
+from photomill.folder.output import owned
+from photomill.folder.plan import plan
+from photomill.folder.scan import scan_sources
+from photomill.recipes.load import Overrides, load_recipe
+
+
+def peak_of_planning_twice(root, photos):
+    """The second time with one more file, so that the first batch's names are looked up."""
+    (root / "photos").mkdir(parents=True)
+    for number in range(photos):
+        (root / "photos" / f"{number // 2}.{'jpg' if number % 2 else 'png'}").touch()
+    recipe = load_recipe("cutout", Overrides())
+    tracemalloc.start()
+    try:
+        with owned(root / "out", Limits(), print) as folder:
+            for total in (photos, photos + 1):
+                found = scan_sources([str(root / "photos")], folder.root, Columns(), Limits())
+                assert plan(folder, found, recipe, Template(None, recipe), False).counts.total == total
+                (root / "photos" / "late.jpg").touch()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_planning_more_photos_takes_no_more_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("photomill.ledger.batches._CHUNK", 100)
+    monkeypatch.setattr("photomill.ledger.queries._PAGE", 100)
+    _, few, many = (peak_of_planning_twice(tmp_path / str(photos), photos) for photos in (2, 300, 1_800))
+    assert many < few + 200_000
