@@ -104,7 +104,7 @@ def test_a_mistyped_home_is_never_found_healthy_in_silence(tmp_path):
 def test_a_process_that_is_frozen_inside_a_write_is_named_in_the_page(tmp_path):
     with (
         loopback_site(lambda _: (204, {}, b"")) as (url, pages),
-        Server(tmp_path, workers=0, stall_age=1, stall_webhook_url=url) as server,
+        Server(tmp_path, workers=0, stall_age=1, lease_seconds=1, stall_webhook_url=url) as server,
     ):
         operator = server.caller("admin", "default")
         program = [sys.executable, "-c", FREEZES_IN_A_WRITE, server.home.ledger.engine.url]

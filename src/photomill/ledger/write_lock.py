@@ -7,20 +7,19 @@ import pysqlite3
 
 from photomill.ledger.database import Ledger
 
-_PATIENCE = 1
 _WRITE_LOCK_BYTE = 120
 """In the -shm file, by SQLite's WAL format."""
 
 
-def stuck_lock(ledger: Ledger) -> str | None:
-    """Who keeps the lock and commits nothing, in words. Do not ask from inside a write.
+def stuck_lock(ledger: Ledger, seconds: float = 1) -> str | None:
+    """Who keeps the lock for so long and commits nothing, in words. Do not ask from inside a write.
 
     PostgreSQL ends such a transaction by itself.
     """
     if not ledger.embedded:
         return None
     file = ledger.engine.url.database
-    with closing(pysqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as connection:
+    with closing(pysqlite3.connect(file, timeout=seconds, isolation_level=None)) as connection:
         before = connection.execute("PRAGMA data_version").fetchone()
         try:
             connection.execute("BEGIN IMMEDIATE")

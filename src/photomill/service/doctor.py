@@ -53,7 +53,8 @@ def diagnose(settings: Settings, deep: bool = False) -> Iterator[Finding]:
 
         def database() -> _Result:
             opened.append(home := stack.enter_context(open_home(settings)))
-            if lock := stuck_lock(home.ledger):
+            # Accepting or erasing a large batch keeps the lock for a while too.
+            if lock := stuck_lock(home.ledger, settings.lease_seconds / 3):
                 return "failed", f"{lock}. Resume or kill it", []
             kind = "SQLite" if home.ledger.embedded else "PostgreSQL"
             return _judged(damage(home.ledger), f"{kind} answers, at schema {REVISION}", "the file is damaged")
