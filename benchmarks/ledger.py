@@ -111,13 +111,15 @@ def main(bench):
             ["Claim size", "Claimers", "SQLite", "PostgreSQL", "pgqueuer"],
             (rates(size, claimers) for size in (1, 10, 100) for claimers in (1, 2)),
         )
-        crowds = ((1, 0, 2_000), (8, 0, 2_000), (64, 0, 2_000), (1, 0.5, 20), (64, 0.5, 1_280))
-        measured = (
-            (count, work, *rate(server.new_database(), 1, count, photos, work)) for count, work, photos in crowds
-        )
+
+        def crowd(claimers, work, photos):
+            speed, wait = rate(server.new_database(), 1, claimers, photos, work)
+            peer = "" if work else f"{pgqueuer(1, claimers, photos):,.0f}"
+            return claimers, f"{work} s", f"{speed:,.0f}", f"{wait * 1000:.1f} ms", peer
+
         table(
-            ["Claimers of one photo, PostgreSQL", "Work per photo", "Photos a second", "Median claim"],
-            ((count, f"{work} s", f"{speed:,.0f}", f"{wait * 1000:.1f} ms") for count, work, speed, wait in measured),
+            ["Claimers of one photo, PostgreSQL", "Work per photo", "Photos a second", "Median claim", "pgqueuer"],
+            (crowd(*each) for each in ((1, 0.5, 20), (64, 0.5, 2_560), (8, 0, 8_000), (64, 0, 8_000))),
         )
         table(
             ["Waiting", "Database", "Claim", "Snapshot", "Metrics"],

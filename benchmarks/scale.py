@@ -2,21 +2,16 @@
 
 from functools import partial
 
-import pyvips
-
 from benchmarks.timing import PHOTOMILL, table, timed
 
 
 def main(bench):
-    photo = pyvips.Image.new_from_file(next(bench.corpus.glob("photos/canon-450d*")))
-    photo.thumbnail_image(32).jpegsave(bench.scratch / "tiny.jpg", keep="none")
-    photo.thumbnail_image(16320, height=12240, size="force").jpegsave(bench.scratch / "huge.jpg")
-    huge = bench.folder("huge", [bench.scratch / "huge.jpg"], 2)
+    huge = bench.folder("huge", [bench.resized(16320, 12240)], 2)
 
     def rows():
         yield "`photomill --help`", *bench.medians(partial(timed, [PHOTOMILL, "--help"]))
         for count in (1_000, 10_000, 100_000):
-            tiny = bench.folder(str(count), [bench.scratch / "tiny.jpg"], count)
+            tiny = bench.folder(str(count), [bench.resized(32, 24)], count)
             yield f"`web` on {count:,} files of 32 px", bench.photomill(tiny, "web")
         again = [PHOTOMILL, "run", tiny, "--recipe", "web", "--out", bench.scratch / "photomill"]
         yield "The same again, with nothing to do", timed(again)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -75,6 +76,7 @@ def photomill_serving(bench):
         key = until(lambda: re.search(r"pm_\S+(?=\n)", server.log.read_text()))[0]
         with photomill.Client(server.url, key) as client:
             yield server, client, key
+    shutil.rmtree(home)
 
 
 def finished(client, batch):

@@ -4,12 +4,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pyvips
 
 PHOTOMILL = Path(sys.executable).with_name("photomill")
 
@@ -32,23 +34,39 @@ def family_memory(process):
     return total
 
 
+@contextmanager
+def watched(process):
+    """Gives a function that tells the peak of the family's memory."""
+    peak, ended = 0, threading.Event()
+
+    def sample():
+        nonlocal peak
+        while not ended.is_set():
+            peak = max(peak, family_memory(process))
+            ended.wait(0.1)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield lambda: peak
+    finally:
+        ended.set()
+        sampler.join()
+
+
 def timed(command, allowed=(0,), **options):
     with tempfile.TemporaryFile() as log:
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen([*map(str, command)], stdout=log, stderr=log, **options)
-        next_sample = started
-        while process.poll() is None:
-            if time.perf_counter() >= next_sample:
-                next_sample += 0.1
-                peak = max(peak, family_memory(process))
-            time.sleep(0.005)
-        seconds = time.perf_counter() - started
+        started = time.perf_counter()
+        process = subprocess.Popen([*map(str, command)], stdout=log, stderr=log, **options)
+        with watched(psutil.Process(process.pid)) as peak:
+            process.wait()
+            seconds = time.perf_counter() - started
         if process.returncode not in allowed:
             log.seek(0)
             raise subprocess.SubprocessError(
                 f"{command} ended with {process.returncode}:\n{log.read().decode()[-2000:]}"
             )
-    return Timing(seconds, peak)
+    return Timing(seconds, peak())
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,15 @@ class Bench:
     corpus: Path
     scratch: Path
     rounds: int
+    only: str = ""
+
+    def resized(self, width, height):
+        """A JPEG of a camera photo."""
+        path = self.scratch / f"{width}x{height}.jpg"
+        if not path.exists():
+            photo = next(self.corpus.glob("photos/canon-450d*"))
+            pyvips.Image.thumbnail(photo, width, height=height, size="force").jpegsave(path, keep="none")
+        return path
 
     def folder(self, name, files, count=None):
         """Copies of the files, repeated up to `count`. Bytes after the picture make each copy a different original."""

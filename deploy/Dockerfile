@@ -1,6 +1,7 @@
 # Build from the project's root: docker build -f deploy/Dockerfile .
 FROM python:3.12-slim
 COPY pyproject.toml README.md LICENSE /source/
+COPY docs/runbook.md /source/docs/
 COPY src /source/src
 RUN pip install --no-cache-dir '/source[postgresql]' && rm -r /source \
     && useradd --create-home photomill && install -d -o photomill /data

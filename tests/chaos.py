@@ -72,7 +72,14 @@ class Chaos(ExitStack):
 
     def run(self, photos, faults=None):
         """Every kind of fault happens at least once, while photos keep coming."""
-        kinds = faults or ["kill_worker", "freeze_worker", "kill_api", "restart_database", "stall_storage"]
+        kinds = faults or [
+            "kill_worker",
+            "freeze_worker",
+            "kill_api",
+            "freeze_api",
+            "restart_database",
+            "stall_storage",
+        ]
         with ThreadPoolExecutor(2) as threads:
             calm = []
             submitting = threads.submit(self.submit, photos, calm, random.Random(self.random.random()))
@@ -146,6 +153,10 @@ class Chaos(ExitStack):
     def kill_api(self):
         self.server.kill()
         self.server.start()
+
+    def freeze_api(self):
+        with frozen(self.server.process.pid):
+            time.sleep(self.random.uniform(0, 2 * LEASE))
 
     def restart_database(self):
         if self.database:

@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -115,7 +117,12 @@ def test_a_process_that_is_frozen_inside_a_write_is_named_in_the_page(tmp_path):
             culprit = f"{f'process {frozen.pid}' if sys.platform == 'linux' else 'a process'} keeps the ledger locked"
             assert began["type"] == "stall.began" and culprit in began["data"]["message"]
             assert server.command("status", "--check", status=1).strip() == began["data"]["message"]
-            assert operator.json("GET", "/v1/health")["message"] == began["data"]["message"]
+            with ExitStack() as waiting:
+                for _ in range(50):
+                    writer = waiting.enter_context(closing(HTTPConnection("127.0.0.1", server.port)))
+                    writer.request("POST", "/v1/secrets/urls", headers=operator.headers)
+                assert operator.json("GET", "/v1/health", timeout=10)["message"] == began["data"]["message"]
+                assert [operator.get(path, timeout=10).status_code for path in ("/metrics", "/readyz")] == [200, 200]
             assert culprit in server.command("doctor", status=1)
         operator.client.cancel(began["batch_id"])
         until(lambda: len(pages) > 1)

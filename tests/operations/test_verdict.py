@@ -13,7 +13,7 @@ from photomill.ledger.claims import claim, finish
 from photomill.ledger.gates import expire_uploads
 from photomill.ledger.rows import Wants
 from photomill.ledger.stalls import list_stalls, note_stall
-from photomill.ledger.webhooks import end_delivery, take_webhooks
+from photomill.ledger.webhooks import Delivery, end_delivery, take_webhooks
 from photomill.service.home import Home
 from photomill.service.paging import Watch
 from photomill.service.replay import replay
@@ -161,7 +161,7 @@ def test_many_watchers_record_a_stall_once_and_its_end_never_overtakes_it(ledger
     for failure in ("the receiver is down", None, None):
         (page,) = take_webhooks(ledger, 9, 30, pages=True)
         sent.append(json.loads(page.body)["type"])
-        end_delivery(ledger, page, failure)
+        end_delivery(ledger, page, Delivery(failure))
         clock.now += 100
     assert sent == ["stall.began", "stall.began", "stall.ended"]
     assert take_webhooks(ledger, 9, 30, pages=True) == []

@@ -103,3 +103,16 @@ def test_webhooks_are_signed_retried_under_one_id_and_tell_each_turn(admin):
     assert len({request.headers["webhook-id"] for request in requests[:3]}) == 1
     assert (told[3]["data"]["counts"]["published"], told[4]["data"]["id"]) == (1, photo["id"])
     assert {request.path for request in requests} == {"/hook"}
+
+
+def test_a_receiver_that_asks_for_a_pause_gets_it(admin):
+    times = []
+
+    def busy_at_first(_):
+        times.append(time.monotonic())
+        return (429, {"retry-after": "3"}, b"") if len(times) == 1 else (204, {}, b"")
+
+    with loopback_site(busy_at_first) as (site, _):
+        admin.finish(picture(), webhook_url=site)
+        until(lambda: len(times) == 2)
+    assert times[1] - times[0] >= 3

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from photomill.api.batches import page
 from photomill.api.call import Admin, AnyKey, Call, Cursor, PageSize, site_of
+from photomill.api.probes import beside_the_pool
 from photomill.api.problems import documented
 from photomill.domain.errors import Forbidden, Outage
 from photomill.domain.health import Health, RecordedStall, StallNote
@@ -23,16 +24,17 @@ router = APIRouter(tags=["Operations"])
 
 
 @router.get("/v1/health")
-def get_health(call: AnyKey) -> Health:
+async def get_health(call: AnyKey) -> Health:
     """Whether work is stalled. The operator is told of every workspace, and any other key of its own."""
-    return health_for(call.home, call.key)
+    return await beside_the_pool(health_for, call.home, call.key)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(call: AnyKey) -> Response:
+async def get_metrics(call: AnyKey) -> Response:
     """For Prometheus, with the operator's key."""
     _require_operator(call)
-    return PlainTextResponse(metrics_text(call.ledger, call.home.settings), media_type="text/plain; version=0.0.4")
+    text = await beside_the_pool(metrics_text, call.ledger, call.home.settings)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/v1/stalls")

@@ -38,6 +38,14 @@ def doctor(
 
 
 @app.command()
+def runbook() -> None:
+    """Print docs/runbook.md, which every page points to."""
+    from importlib.metadata import distribution
+
+    print(Path(str(distribution("photomill").locate_file("photomill/runbook.md"))).read_text(encoding="utf-8"), end="")
+
+
+@app.command()
 def models(
     fetch: Annotated[bool, Option("--fetch", help="Download and prepare those in use.")] = False,
     effort: Annotated[list[str] | None, Option(metavar="NAME", help="Prepare only these efforts of cutout.")] = None,

@@ -99,7 +99,8 @@ batches = sa.Table(
         "(finished_at IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="batch_finished"
     ),
     sa.CheckConstraint("finished_at IS NULL OR queued + running = 0", name="nothing_stranded"),
-    sa.Index("batches_by_turn", "state", "turn"),
+    # No index holds a column that changes with every claim, so PostgreSQL updates the row in place.
+    sa.Index("batches_by_state", "state"),
     sa.Index("batches_by_workspace", "workspace", "created_at"),
     sqlite_autoincrement=True,
 )

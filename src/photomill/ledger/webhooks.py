@@ -35,6 +35,13 @@ class Webhook(NamedTuple):
     workspace: str
 
 
+class Delivery(NamedTuple):
+    failure: str | None
+    final: bool = False
+    retry_after: float = 0
+    """The seconds that the receiver asked for."""
+
+
 class Pager(NamedTuple):
     url: str
     workspace: str
@@ -69,12 +76,13 @@ def take_webhooks(ledger: Ledger, most: int, lease_seconds: float, pages: bool =
     return [webhook for webhook in found.values() if webhook.id in taken]
 
 
-def end_delivery(ledger: Ledger, webhook: Webhook, failure: str | None, final: bool = False) -> None:
+def end_delivery(ledger: Ledger, webhook: Webhook, delivery: Delivery) -> None:
+    failure, final, retry_after = delivery
     attempts, page = webhook.attempts + 1, webhook.batch is None
     most, longest = (_MOST_PAGE_ATTEMPTS, _LONGEST_PAGE_BACKOFF) if page else (MOST_ATTEMPTS, _LONGEST_BACKOFF)
     again = failure is not None and not final and attempts < most
     backoff = ledger.limits.backoff_seconds * 3 ** min(attempts - 1, MOST_ATTEMPTS)
-    delay = min(backoff, longest) * random.uniform(0.8, 1.2)
+    delay = max(min(backoff, longest) * random.uniform(0.8, 1.2), min(retry_after, longest))
     kind = "webhook.retrying" if again else "webhook.failed" if failure else "webhook.delivered"
     with ledger.writing() as connection:
         # The batch's lock keeps its events in the order of their commits.

@@ -8,7 +8,7 @@ from photomill.ledger.access import add_secret, list_secrets
 from photomill.ledger.backlog import read_backlog
 from photomill.ledger.stalls import begin_stall, draft_page, draft_stall, end_stall, open_stalls, record_draft
 from photomill.ledger.tallies import hold_bookmark
-from photomill.ledger.webhooks import Pager, Webhook
+from photomill.ledger.webhooks import Pager
 from photomill.ledger.write_lock import stuck_lock
 from photomill.service.home import Home
 from photomill.service.sending import Sender
@@ -21,7 +21,7 @@ class Watch:
     """Every API process has one. One that sees a change looks again under a lock, so each is recorded once."""
 
     def __init__(self, home: Home) -> None:
-        self._ledger, self._settings, self._sender = home.ledger, home.settings, _DirectSender(home, pages=True)
+        self._ledger, self._settings, self._sender = home.ledger, home.settings, Sender(home, pages=True)
         self._drafts: dict[str, RecordedStall] = {}
         """By class, the stalls that were paged while the ledger could not be written."""
         with self._ledger.writing() as connection:
@@ -61,8 +61,8 @@ class Watch:
     def _page_past_the_lock(self, health: ClassHealth, stall: Stall) -> None:
         draft = draft_stall(self._ledger, health, stall, earlier_drafts=len(self._drafts))
         _log_page(draft)
-        if pager := self._pager():
-            self._sender.send(draft_page(draft, pager))
+        if (pager := self._pager()) and (failure := self._sender.post(draft_page(draft, pager)).failure):
+            raise Outage(f"a page did not reach stall_webhook_url: {failure}")
         self._drafts[draft.workload] = draft
 
     def _pager(self) -> Pager | None:
@@ -72,13 +72,6 @@ class Watch:
         if not list_secrets(self._ledger, workspace, "webhooks"):
             add_secret(self._ledger, workspace, "webhooks")
         return Pager(url, workspace)
-
-
-class _DirectSender(Sender):
-    def send(self, page: Webhook) -> None:
-        """Without the outbox, which is in the ledger."""
-        if failure := self._post(page)[0]:
-            raise Outage(f"a page did not reach stall_webhook_url: {failure}")
 
 
 def _log_page(stall: RecordedStall) -> None:

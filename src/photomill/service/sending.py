@@ -10,7 +10,7 @@ import standardwebhooks
 
 from photomill.domain.errors import Outage
 from photomill.ledger.access import list_secrets
-from photomill.ledger.webhooks import Webhook, end_delivery, take_webhooks
+from photomill.ledger.webhooks import Delivery, Webhook, end_delivery, take_webhooks
 from photomill.service.home import Home
 from photomill.worker.outbound import NotPublic, request
 
@@ -38,15 +38,15 @@ class Sender:
     def _send(self, webhook: Webhook) -> None:
         # If the ledger cannot be told, the lease runs out and the same ID is sent again.
         with suppress(Outage):
-            failure, final = self._post(webhook)
-            if failure and self._pages:
+            delivery = self.post(webhook)
+            if (failure := delivery.failure) and self._pages:
                 log.error("A page did not reach stall_webhook_url: %s", failure, extra={"webhook": webhook.id})
             elif failure:
                 log.warning("A webhook was not delivered: %s", failure, extra={"webhook": webhook.id})
-            end_delivery(self._home.ledger, webhook, failure, final)
+            end_delivery(self._home.ledger, webhook, delivery)
 
-    def _post(self, webhook: Webhook) -> tuple[str | None, bool]:
-        """Why it failed, if it did, and whether that is final."""
+    def post(self, webhook: Webhook) -> Delivery:
+        """Once, and without the outbox."""
         now, settings = datetime.now(UTC), self._home.settings
         secrets = list_secrets(self._home.ledger, webhook.workspace, "webhooks")
         signatures = (standardwebhooks.Webhook(each.secret).sign(webhook.id, now, webhook.body) for each in secrets)
@@ -61,8 +61,9 @@ class Sender:
                 "POST", webhook.url, settings.webhook_seconds, self._networks, headers, webhook.body
             ) as answer:
                 failure = None if answer.is_success else f"the receiver answered {answer.status_code}"
-                return failure, answer.status_code == httpx.codes.GONE
+                wait = answer.headers.get("retry-after", "")
+                return Delivery(failure, answer.status_code == httpx.codes.GONE, float(wait) if wait.isdecimal() else 0)
         except (NotPublic, httpx.InvalidURL, UnicodeError, OverflowError) as error:
-            return str(error), True
+            return Delivery(str(error), final=True)
         except httpx.HTTPError as error:
-            return str(error) or type(error).__name__, False
+            return Delivery(str(error) or type(error).__name__)

@@ -69,7 +69,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("batches_by_turn", "batches", ["state", "turn"])
+    op.create_index("batches_by_state", "batches", ["state"])
     op.create_index("batches_by_workspace", "batches", ["workspace", "created_at"])
     op.create_table(
         "bookmark",
