@@ -13,6 +13,7 @@ from photomill.imaging.formats import png
 from photomill.imaging.formats.registry import Settings
 from photomill.imaging.metadata import Metadata
 from photomill.imaging.pixels import Clip
+from photomill.recipes.schema import Recipe
 
 PHOTO = saved(photo(640, 480))
 
@@ -129,3 +130,11 @@ def test_a_small_cutout_s_png_is_close_to_pillow_s_in_size(corpus):
         result = rendered(path.read_bytes(), "cutout", mask).outputs[0]
         ours, pillows = ours + len(result.data), pillows + len(saved(opened(result)))
     assert 0 < ours <= 1.06 * pillows
+
+
+def test_a_small_photo_is_encoded_once_for_renditions_that_differ_only_in_size():
+    sizes = {"a": (1600, 80), "b": (800, 80), "c": (700, 40), "d": (320, 40)}
+    renditions = {name: {"format": "webp", "size": size, "quality": quality} for name, (size, quality) in sizes.items()}
+    a, b, c, d = rendered(PHOTO, Recipe.model_validate({"renditions": renditions})).outputs
+    assert a.data is b.data
+    assert [each.data for each in (a, c, d)] == [output(PHOTO, **renditions[name]).data for name in "acd"]

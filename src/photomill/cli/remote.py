@@ -4,7 +4,7 @@ import hashlib
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -13,17 +13,19 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from photomill.cli.bringing_home import bring_home, came_empty, previews
 from photomill.cli.exits import Exit
 from photomill.cli.progress import Progress
 from photomill.cli.summary import Ending
 from photomill.client.client import Client
 from photomill.client.errors import ApiError, StatusUnknown, UploadError, is_passing
 from photomill.client.inputs import Input
+from photomill.domain.collector import collect_often
 from photomill.domain.errors import Outage, PhotoError, UsageError
-from photomill.domain.shapes import Batch, Error, Output, Photo
+from photomill.domain.shapes import Batch
 from photomill.domain.work import digest
 from photomill.folder.entries import Entry, Scan
-from photomill.folder.names import Template, output_paths
+from photomill.folder.names import Template
 from photomill.folder.output import OutputFolder
 from photomill.folder.placing import Placer
 from photomill.folder.plan import without_own_outputs
@@ -39,6 +41,7 @@ def run_remotely(
     server: str, folder: OutputFolder, found: Scan, recipe: Recipe, template: Template, moderate: bool
 ) -> Exit:
     started = time.monotonic()
+    collect_often()
     entries = list(without_own_outputs(folder, found))
     try:
         with Client(server) as client:
@@ -53,8 +56,8 @@ def run_remotely(
                     on_stale=lambda now: print(f"The server's workers have been quiet on {now.id}.", file=sys.stderr),
                 )
             placer = Placer(folder)
-            photos = _bring_home(client, folder, placer, batch, entries, list(template.assign(entries)))
-            reports = write_reports(folder, batch, photos, partial(_previews, client))
+            photos = bring_home(client, folder, placer, batch, entries, list(template.assign(entries)))
+            reports = write_reports(folder, batch, photos, partial(previews, client))
     except ApiError as error:
         raise (Outage if is_passing(error) else UsageError)(f"{server}: {error}") from error
     except (StatusUnknown, UploadError) as error:
@@ -90,7 +93,7 @@ def _batch(
             if error.code != "not_found":
                 raise
     failed = list(client.photos(batch, state="failed")) if batch and batch.state.terminal else []
-    if batch is None or any(_came_empty(photo) and _read(folder, entries[photo.position]) for photo in failed):
+    if batch is None or any(came_empty(photo) and _read(folder, entries[photo.position]) for photo in failed):
         key = known if known and not known.startswith("bat_") else uuid.uuid4().hex
         folder.store.put({ticket: key.encode()})
         with ThreadPoolExecutor(_READERS) as readers:
@@ -123,46 +126,3 @@ def _read(folder: OutputFolder, entry: Entry) -> bytes:
         if entry.source.kind != "url":
             return read_local(entry.source, folder.ledger.limits)
     return b""
-
-
-def _came_empty(photo: Photo) -> bool:
-    return photo.original is not None and not photo.original.bytes
-
-
-def _bring_home(
-    client: Client, folder: OutputFolder, placer: Placer, batch: Batch, entries: Sequence[Entry], targets: Sequence[str]
-) -> Iterator[Photo]:
-    def download(photo: Photo, output: Output) -> Output:
-        target, aside = targets[photo.position], photo.doubtful and photo.cutout_check is None
-        paths = partial(output_paths, target, output.rendition, output.media_type, aside)
-        if not photo.published:
-            placer.withdraw(paths(), target, output.sha256)
-            return output
-        if (path := placer.holding(paths(), target, output.sha256)) is None:
-            with folder.store.draft() as draft:
-                draft.write(client.download(photo, output.rendition))
-                path = placer.place_draft(draft, paths(), target, entries[photo.position].origin)
-        return output.model_copy(update={"path": path})
-
-    for photo in client.photos(batch):
-        try:
-            outputs = [download(photo, output) for output in photo.outputs]
-        except ApiError as refusal:
-            # It may have been taken down since it was listed.
-            if refusal.code != "not_published" or (photo := client.photo(photo)).published:
-                raise
-            outputs = [download(photo, output) for output in photo.outputs]
-        changes: dict[str, object] = {"outputs": outputs}
-        if _came_empty(photo) and (source := entries[photo.position].source).kind != "url":
-            try:
-                read_local(source, folder.ledger.limits)
-            except PhotoError as error:
-                changes["error"] = Error(code=error.code, message=error.message, permanent=error.permanent)
-        yield photo.model_copy(update=changes)
-
-
-def _previews(client: Client, photo: Photo) -> tuple[bytes, bytes]:
-    with suppress(ApiError):
-        if photo.published:
-            return client.thumbnail(photo, "before"), client.thumbnail(photo, "after")
-    return b"", b""

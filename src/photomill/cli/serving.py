@@ -16,6 +16,7 @@ from photomill.api.app import make_app
 from photomill.cli.terminal import NO_CHECK
 from photomill.console import pages
 from photomill.console.signing_in import one_time_link
+from photomill.domain.collector import collect_often
 from photomill.domain.errors import UsageError
 from photomill.ledger.access import first_key
 from photomill.moderation.provision import provide_checks
@@ -51,6 +52,7 @@ def answer_until_stopped(app: FastAPI, listener: socket.socket) -> None:
         app, access_log=False, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=_DRAIN_SECONDS
     )
     server = uvicorn.Server(options)
+    collect_often()
     # uvicorn raises the signal that stopped it once more when it has drained.
     with on_stop_signal(lambda: setattr(server, "should_exit", True)):
         server.run([listener])

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -66,7 +67,7 @@ def report_run(folder: OutputFolder, batch: BatchRow) -> Reports:
         return unpack_previews(packed) if packed else (b"", b"")
 
     photos = map(photo_shape, list_photos(folder.ledger, batch.key))
-    reports = write_reports(folder, now, photos, previews)
+    reports = write_reports(folder, now, photos, partial(map, previews))
     folder.store.put({_LAST_REPORTS: reports.model_dump_json().encode()})
     return reports
 

@@ -21,14 +21,15 @@ def _on_white(pixels: Pixels) -> Pixels:
 
 
 def _small(pixels: Pixels) -> Pixels:
-    """From about twice the size, halving and then interpolating is as good as Lanczos here, in a third of the time."""
+    """From up to four times the size, halving and interpolating is as good as Lanczos here, in a third of the time."""
     longest = max(size_of(pixels))
-    if pixels.shape[2] != 3 or not 2 * PREVIEW_SIDE <= longest < 4 * PREVIEW_SIDE or min(size_of(pixels)) < 2:
+    if pixels.shape[2] != 3 or not PREVIEW_SIDE < longest < 4 * PREVIEW_SIDE or min(size_of(pixels)) < 2:
         return thumbnail(pixels, PREVIEW_SIDE)
     from photomill.imaging.opencv import cv2
 
-    half = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(half, scaled(size_of(pixels), PREVIEW_SIDE / longest)), np.uint8)
+    halve = longest >= 2 * PREVIEW_SIDE
+    near = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) if halve else pixels
+    return np.asarray(cv2.resize(near, scaled(size_of(pixels), PREVIEW_SIDE / longest)), np.uint8)
 
 
 def before_and_after(before: Pixels, after: Pixels) -> tuple[bytes, bytes]:

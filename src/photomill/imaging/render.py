@@ -126,11 +126,17 @@ def _outputs(original: _Original, master: Master, recipe: Recipe, before: Pixels
     by_size = sorted(recipe.renditions.items(), key=lambda item: lay_out(master.photo_size, item[1]).scaled)
     shown = next((name for name, each in recipe.renditions.items() if not each.mask), next(iter(recipe.renditions)))
     outputs: dict[str, Encoded] = {}
+    last: tuple[Clip, Rendition] | None = None
     for name, rendition in reversed(by_size):
         media_type = output_type(rendition, original.header, master.clip.animated)
         clip = compose(master, rendition, opaque=media_type == media.JPEG)
         is_whole = not recipe.cutout and clip is master.clip and clip.size == master.photo_size
-        data = _bytes(original, clip, media_type, rendition, is_whole and len(clip.frames) == original.header.frames)
+        # A photo that is smaller than several renditions is the same in all of them.
+        if not (last and last[0] is clip and last[1].model_copy(update={"size": rendition.size}) == rendition):
+            data = _bytes(
+                original, clip, media_type, rendition, is_whole and len(clip.frames) == original.header.frames
+            )
+        last = clip, rendition
         outputs[name] = Encoded(name, media_type, *clip.size, data)
         if name == shown:
             after = clip

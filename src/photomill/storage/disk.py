@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -24,9 +24,13 @@ class DiskStore(Store):
         return self.root / key
 
     def put(self, objects: dict[str, bytes]) -> None:
-        for key, data in objects.items():
-            with self.draft() as draft:
-                draft.write(data)
+        # With all of them written before the first is synced, the file system can commit them together.
+        with ExitStack() as drafts:
+            written = {key: drafts.enter_context(self.draft()) for key in objects}
+            for key, draft in written.items():
+                draft.write(objects[key])
+                draft.flush()
+            for key, draft in written.items():
                 self._move_in(draft, key)
         self._sync_folders(objects)
 

@@ -1,6 +1,5 @@
 """A pixel process: it takes a task, returns a result, and never sees the ledger."""
 
-import gc
 import multiprocessing
 import os
 import pkgutil
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 from multiprocessing.connection import Connection, wait
 
+from photomill.domain.collector import collect_often
 from photomill.domain.errors import ErrorCode, Outage, PhotoError
 from photomill.domain.shapes import Error, Original
 from photomill.domain.work import Failed, Released
@@ -60,9 +60,7 @@ class Line:
 def serve(connection: Connection, job_name: str, threads: int) -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     job = pkgutil.resolve_name(job_name)
-    # From here on, a cycle may hold a picture. What was imported is left alone, so its pages stay shared.
-    gc.freeze()
-    gc.set_threshold(1_000)
+    collect_often()
     with suppress(EOFError, ConnectionError):
         connection.send(Phase.IDLE)
         while True:
