@@ -55,6 +55,10 @@ def jobs(bench):
     }
 
 
+def by_run_again(bench, photos, recipe):
+    return timed([PHOTOMILL, "run", photos, "--recipe", recipe, "--out", bench.scratch / "photomill"], allowed=(0, 1))
+
+
 def by_library(bench, photos, recipe):
     (out := bench.scratch / "library").mkdir()
     timing = timed([sys.executable, "-c", LIBRARY, photos, recipe, out])
@@ -122,12 +126,19 @@ def by_console(bench, photos, recipe):
 def main(bench):
     def row(name, recipe, files, count):
         photos = bench.folder("photos", files, count)
-        ways = (bench.photomill, *(partial(way, bench) for way in (by_library, by_run_on_server, by_console)))
-        cells = (*(way(photos, recipe) for way in ways), *by_http(bench, photos, recipe))
+        ways = (
+            bench.photomill,
+            *(partial(way, bench) for way in (by_run_again, by_library, by_run_on_server, by_console)),
+        )
+        cells = []
+        for way in ways:
+            cells.append(way(photos, recipe))
+            print(f"{name}: {cells[-1]}", file=sys.stderr)
+        cells += by_http(bench, photos, recipe)
         shutil.rmtree(photos)
         return name, *cells
 
     table(
-        ["Job", "`run`", "Python", "`run --server`", "Console", "HTTP", "Its ZIP", "An output", "A derivative"],
+        ["Job", "`run`", "Again", "Python", "`--server`", "Console", "HTTP", "ZIP", "An output", "A derivative"],
         (row(name, *job) for name, job in jobs(bench).items() if bench.only in name),
     )

@@ -1,4 +1,4 @@
-"""Start-up, very many files and very large ones."""
+"""Start-up and very large files."""
 
 from functools import partial
 
@@ -10,11 +10,6 @@ def main(bench):
 
     def rows():
         yield "`photomill --help`", *bench.medians(partial(timed, [PHOTOMILL, "--help"]))
-        for count in (1_000, 10_000, 100_000):
-            tiny = bench.folder(str(count), [bench.resized(32, 24)], count)
-            yield f"`web` on {count:,} files of 32 px", bench.photomill(tiny, "web")
-        again = [PHOTOMILL, "run", tiny, "--recipe", "web", "--out", bench.scratch / "photomill"]
-        yield "The same again, with nothing to do", timed(again)
         for recipe in ("web", "compress", "cutout", "marketplace"):
             yield f"`{recipe}` on two JPEGs of 200 MP", bench.photomill(huge, recipe)
 
