@@ -22,15 +22,15 @@ PATIENCE_MS = 3_600_000
 MOST_FETCHED = 1_000
 LIBRARY = """
 import os, sys, photomill
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-def make(path):
-    for name, picture in photomill.process(path, sys.argv[2]).outputs.items():
-        Path(sys.argv[3], f"{path.stem}-{name}").write_bytes(picture.data)
+def make(file):
+    for name, picture in photomill.process(Path(sys.argv[1], file), sys.argv[2]).outputs.items():
+        Path(sys.argv[3], f"{file}-{name}").write_bytes(picture.data)
 
-with ThreadPoolExecutor(os.cpu_count()) as threads:
-    list(threads.map(make, Path(sys.argv[1]).iterdir()))
+with ThreadPool() as threads:
+    threads.map(make, os.listdir(sys.argv[1]), 1)
 """
 
 

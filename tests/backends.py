@@ -15,8 +15,17 @@ import httpx
 import sqlalchemy as sa
 from processes import started, until
 
-INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-WEED = shutil.which("weed") or shutil.which("weed", path=Path(__file__).parents[1] / ".bench/seaweedfs/bin")
+PROGRAMS = os.pathsep.join(
+    map(
+        str,
+        [
+            *os.get_exec_path(),
+            *Path("/usr/lib/postgresql").glob("*/bin"),
+            Path(__file__).parents[1] / ".bench/servers/bin",
+        ],
+    )
+)
+INITDB, WEED = (shutil.which(name, path=PROGRAMS) for name in ("initdb", "weed"))
 
 
 class Postgresql(ExitStack):
@@ -89,3 +98,7 @@ class Seaweed(ExitStack):
 def _free_ports(count):
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+if __name__ == "__main__":
+    print(*(package for package, found in {"postgresql": INITDB, "seaweedfs": WEED}.items() if not found))

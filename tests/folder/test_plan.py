@@ -1,4 +1,7 @@
+import tempfile
 import tracemalloc
+
+import psutil
 
 from photomill.domain.limits import Limits
 from photomill.folder.manifest import Columns
@@ -6,6 +9,7 @@ from photomill.folder.names import Template
 from photomill.folder.output import owned
 from photomill.folder.plan import plan
 from photomill.folder.scan import scan_sources
+from photomill.folder.scratch import Scratch
 from photomill.recipes.load import Overrides, load_recipe
 
 
@@ -32,3 +36,11 @@ def test_planning_more_photos_takes_no_more_memory(tmp_path, monkeypatch):
     monkeypatch.setattr("photomill.ledger.queries._PAGE", 100)
     _, few, many = (peak_of_planning_twice(tmp_path / str(photos), photos) for photos in (2, 300, 1_800))
     assert many < few + 200_000
+
+
+def test_what_is_set_aside_while_planning_is_on_disk_and_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before = psutil.Process().memory_info().rss
+    held = Scratch((str(number), bytes([number % 256]) * 10_000) for number in range(6_000))
+    assert psutil.Process().memory_info().rss < before + 20_000_000
+    assert (held.get("5999"), list(tmp_path.iterdir())) == (bytes([5999 % 256]) * 10_000, [])

@@ -218,8 +218,8 @@ def test_every_sample_format_gives_usable_views(corpus):
 
 def test_the_recipes_pictures_are_views(tmp_path):
     recipe = drawing(tmp_path)
-    assert colours(recipe_views(recipe, LIMITS, 512)) == [GREEN, BLUE]
-    assert not list(recipe_views(WEB, LIMITS, 512))
+    assert colours(recipe_views(recipe, 512)) == [GREEN, BLUE]
+    assert not list(recipe_views(WEB, 512))
 
 
 def test_the_sheet_shows_every_view(tmp_path):

@@ -10,10 +10,10 @@ pytest.importorskip("onnx2fx", reason="needs the gpu extra")
 import torch
 
 from photomill.cutout.efforts import FITTED
-from photomill.cutout.graphs import sized_graph, subject_graph
+from photomill.cutout.graphs import subject_graph
 from photomill.cutout.weights import built_in_weights
 from photomill.inference.card.runtime import Model, batched
-from photomill.inference.graph import Graph
+from photomill.inference.graph import Graph, sized_graph
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

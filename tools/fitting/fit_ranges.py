@@ -14,11 +14,11 @@ import numpy as np
 import onnx
 
 from photomill.cutout.efforts import FITTED
-from photomill.cutout.pixels import planes, resized
 from photomill.cutout.weights import built_in_weights
 from photomill.inference.cpu import ov
 from photomill.inference.dinov2 import PATCH, dinov2
 from photomill.inference.isnet import STRIDE, isnet
+from photomill.inference.pixels import planes, resized
 
 KINDS = ("face", "garment", "product", "scene", "thing")
 PHOTOS_PER_KIND = 10

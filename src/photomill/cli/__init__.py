@@ -4,12 +4,12 @@ import signal
 import sys
 
 from photomill.cli.exits import Exit
+from photomill.domain.collector import collect_rarely
 from photomill.domain.errors import Conflict, NotFound, Outage, Overloaded, UsageError
 
 
 def main() -> None:
-    import photomill.domain.collector  # noqa: F401
-
+    collect_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from photomill.cli.commands import app

@@ -1,11 +1,9 @@
 """The second half of `run --server`: a batch's outputs and previews, into the output folder."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
+from photomill.client.ahead import ahead
 from photomill.client.client import Client
 from photomill.client.errors import ApiError
 from photomill.domain.errors import PhotoError
@@ -15,8 +13,6 @@ from photomill.folder.names import output_paths
 from photomill.folder.output import OutputFolder
 from photomill.folder.placing import Placer
 from photomill.worker.reading import read_local
-
-Fetched = TypeVar("Fetched")
 
 _AT_ONCE = 6
 
@@ -52,7 +48,7 @@ def bring_home(
                 found = placer.place_draft(draft, paths(photo, output), *owner)
         return output.model_copy(update={"path": found})
 
-    for photo, fetched in _ahead(fetch, client.photos(batch)):
+    for photo, fetched in ahead(fetch, client.photos(batch), _AT_ONCE, _AT_ONCE):
         changes: dict[str, object] = {}
         if photo.published:
             changes["outputs"] = [placed(photo, *pair) for pair in zip(photo.outputs, fetched, strict=True)]
@@ -74,20 +70,9 @@ def previews(client: Client, photos: Iterable[Photo]) -> Iterator[tuple[bytes, b
                 return client.thumbnail(photo, "before"), client.thumbnail(photo, "after")
         return b"", b""
 
-    return _ahead(fetch, photos)
+    return ahead(fetch, photos, _AT_ONCE, _AT_ONCE)
 
 
 def came_empty(photo: Photo) -> bool:
     """A source that cannot be read is sent as no bytes."""
     return photo.original is not None and not photo.original.bytes
-
-
-def _ahead(fetch: Callable[[Photo], Fetched], photos: Iterable[Photo]) -> Iterator[Fetched]:
-    """In order and a few at a time. `Executor.map` would run through all of them, and hold what they gave."""
-    with ThreadPoolExecutor(_AT_ONCE) as threads:
-        waiting: deque[Future[Fetched]] = deque()
-        for photo in photos:
-            waiting.append(threads.submit(fetch, photo))
-            if len(waiting) > _AT_ONCE:
-                yield waiting.popleft().result()
-        yield from (each.result() for each in waiting)

@@ -5,7 +5,6 @@ import sys
 import time
 import uuid
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,7 @@ from photomill.cli.bringing_home import bring_home, came_empty, previews
 from photomill.cli.exits import Exit
 from photomill.cli.progress import Progress
 from photomill.cli.summary import Ending
+from photomill.client.ahead import ahead
 from photomill.client.client import Client
 from photomill.client.errors import ApiError, StatusUnknown, UploadError, is_passing
 from photomill.client.inputs import Input
@@ -96,8 +96,7 @@ def _batch(
     if batch is None or any(came_empty(photo) and _read(folder, entries[photo.position]) for photo in failed):
         key = known if known and not known.startswith("bat_") else uuid.uuid4().hex
         folder.store.put({ticket: key.encode()})
-        with ThreadPoolExecutor(_READERS) as readers:
-            inputs = list(readers.map(partial(_hashed, folder), entries))
+        inputs = list(ahead(partial(_hashed, folder), entries, _READERS, 2 * _READERS))
         # A source that could not be read before makes another manifest, which the same key would not admit.
         key = digest(key, *(each.sha256 or "" for each in inputs))
         moderation: Literal["required", "waived"] = "required" if moderate else "waived"

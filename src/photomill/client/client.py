@@ -6,13 +6,13 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic import JsonValue
 
+from photomill.client.ahead import ahead
 from photomill.client.errors import ApiError, StatusUnknown, UploadError, is_passing
 from photomill.client.inputs import Content, Input, as_input
 from photomill.client.waiting import wait_for, warn_stale
@@ -119,11 +119,9 @@ class Client:
                 return error
             return None
 
-        threads = ThreadPoolExecutor(self._parallel)
-        try:
-            failures = {at: error for at, error in zip(names, threads.map(send, names), strict=True) if error}
-        finally:
-            threads.shutdown(cancel_futures=True)
+        # Enough are queued that one large file leaves no thread idle.
+        errors = ahead(send, names, self._parallel, 64 * self._parallel)
+        failures = {at: error for at, error in zip(names, errors, strict=True) if error}
         if failures:
             raise UploadError(_id(batch), failures, f"{names[min(failures)]}: {failures[min(failures)]}")
         return self.batch(batch)

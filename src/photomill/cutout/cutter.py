@@ -11,11 +11,11 @@ from photomill.cutout.doubt import is_doubtful
 from photomill.cutout.matte import Matte
 from photomill.cutout.outline import Outliner
 from photomill.cutout.own_model import OwnModel
-from photomill.cutout.pixels import Bytes, fitted_size, resized, sigmoid, within
 from photomill.cutout.provision import Provision
 from photomill.cutout.subject import SubjectFinder
 from photomill.domain.errors import ErrorCode, PhotoError
 from photomill.inference.graph import Floats
+from photomill.inference.pixels import Bytes, fitted_size, resized, sigmoid, within
 
 SMALLEST_SUBJECT = 0.0002
 FAINT = 32

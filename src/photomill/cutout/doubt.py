@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from photomill.cutout.pixels import resized
 from photomill.inference.graph import Floats
+from photomill.inference.pixels import resized
 
 SIDE = 192
 DOUBTFUL = 0.03

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from photomill.cutout.matte import Matte
-from photomill.cutout.pixels import Bytes, resized, within
 from photomill.inference.graph import Floats
+from photomill.inference.pixels import Bytes, resized, within
 
 STRIP_PIXELS = 1 << 18
 COLOUR_SIDE = 512

@@ -1,6 +1,5 @@
-"""Puts the ONNX graphs together. Importing onnx is slow, so it waits until a runtime has nothing cached."""
+"""Puts the subject's ONNX graph together. Importing onnx is slow, so it waits until a runtime has nothing cached."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,17 +27,3 @@ def subject_graph(ormbg_weights: Path, dinov2_weights: Path, grid: int) -> "Mode
         [tensor for part in parts for tensor in part.initializer],
     )
     return helper.make_model(graph, opset_imports=outline.opset_import, ir_version=outline.ir_version)
-
-
-def sized_graph(path: Path, shape: Sequence[int]) -> "ModelProto":
-    """The graph with the open dimensions of its first input fixed, which runtimes need in order to be quick."""
-    from onnx import load
-
-    model = load(path)
-    dimensions = model.graph.input[0].type.tensor_type.shape.dim
-    taken = [dimension.dim_value or size for dimension, size in zip(dimensions, shape, strict=False)]
-    if taken != list(shape):
-        raise ValueError(f"its graph takes {taken}, where its config gives {list(shape)}")
-    for dimension, size in zip(dimensions, shape, strict=True):
-        dimension.dim_value = size
-    return model

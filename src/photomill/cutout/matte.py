@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from photomill.cutout.pixels import Bytes
+from photomill.inference.pixels import Bytes
 
 _HEADER = struct.Struct("<II?")
 

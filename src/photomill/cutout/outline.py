@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from photomill.cutout.efforts import EFFORTS, FITTED
-from photomill.cutout.graphs import sized_graph
-from photomill.cutout.pixels import Bytes, alpha_of, planes, resized, within
 from photomill.cutout.provision import Provision
-from photomill.inference.graph import Floats, Graph
+from photomill.inference.graph import Floats, Graph, sized_graph
 from photomill.inference.network import open_network
+from photomill.inference.pixels import Bytes, alpha_of, planes, resized, within
 
 TILE = 96
 MARGIN = 8

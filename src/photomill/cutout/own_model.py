@@ -7,11 +7,10 @@ from typing import cast
 
 import numpy as np
 
-from photomill.cutout.graphs import sized_graph
-from photomill.cutout.pixels import Bytes, resized, sigmoid
 from photomill.cutout.provision import Provision
-from photomill.inference.graph import Floats, Graph
+from photomill.inference.graph import Floats, Graph, sized_graph
 from photomill.inference.network import open_network
+from photomill.inference.pixels import Bytes, resized, sigmoid
 from photomill.inference.preprocessing import Preprocessing
 
 _VIT_DEFAULTS = {"image_mean": 0.5, "image_std": 0.5}

@@ -10,10 +10,10 @@ import numpy as np
 from photomill.cutout.doubt import is_doubtful
 from photomill.cutout.efforts import EFFORTS, FITTED
 from photomill.cutout.graphs import subject_graph
-from photomill.cutout.pixels import Bytes, planes, resized, sigmoid
 from photomill.cutout.provision import Provision
 from photomill.inference.graph import Floats, Graph
 from photomill.inference.network import open_network
+from photomill.inference.pixels import Bytes, planes, resized, sigmoid
 
 CELL_PIXELS = (16, 14)
 """A cell's side in ormbg's input and in DINOv2's."""

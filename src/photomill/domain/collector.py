@@ -1,11 +1,13 @@
-"""Importing this makes Python's cycle collector run less often, as imports make many objects and no garbage."""
+"""How often Python's cycle collector runs in photomill's own processes."""
 
 import atexit
 import gc
 
-gc.set_threshold(100_000)
-# A last collection would only free what the exit frees anyway.
-atexit.register(gc.freeze)
+
+def collect_rarely() -> None:
+    """Imports make many objects and no garbage, and a last collection would only free what the exit frees anyway."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def collect_often() -> None:

@@ -1,23 +1,29 @@
 """A mapping in a temporary file, so that planning a million photos takes no more memory than planning a thousand."""
 
 import pickle
+import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import pysqlite3
 
 from photomill.domain.errors import Outage
+from photomill.storage.store import outage_on_error
 
 Value = TypeVar("Value")
 
+_START = ("PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN", "CREATE TABLE items (key UNIQUE, value)")
+
 
 class Scratch(Generic[Value]):
-    """It keeps the order in which keys were added. SQLite holds it in memory up to 2 MB, and deletes it at the end."""
+    """It keeps the order in which keys were added. Up to 2 MB of it are held in memory."""
 
     def __init__(self, items: Iterable[tuple[str, Value]] = ()) -> None:
-        self._file = pysqlite3.connect("", check_same_thread=False)
-        self._run("PRAGMA journal_mode = OFF")
-        self._run("CREATE TABLE items (key BLOB UNIQUE, value BLOB)")
+        # This build of SQLite keeps its own temporary databases in memory. The file has no name once it is open.
+        with outage_on_error(), tempfile.NamedTemporaryFile(prefix="photomill-") as file:
+            self._file = pysqlite3.connect(file.name, check_same_thread=False)
+            for statement in _START:
+                self._run(statement)
         self._size = 0
         for key, value in items:
             self.add(key, value)

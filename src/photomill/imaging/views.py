@@ -41,8 +41,8 @@ def views(data: bytes, header: Header, limits: Limits, side: int) -> Iterator[Pi
         raise CannotAnswer(f"A frame, page or thumbnail after view {number} cannot be read.") from error
 
 
-def recipe_views(recipe: Recipe, limits: Limits, side: int) -> Iterator[Pixels]:
-    """The background and watermark pictures, read exactly as they are for drawing, whatever `limits` says."""
+def recipe_views(recipe: Recipe, side: int) -> Iterator[Pixels]:
+    """The background and watermark pictures, read exactly as they are for drawing."""
     pictures = dict.fromkeys(picture for each in recipe.renditions.values() for picture in each.pictures())
     return _distinct(view for picture in pictures for view in _views_of(Frame(recipe_picture(picture)), 1, side))
 

@@ -24,3 +24,17 @@ class Graph:
     """The float ONNX model. Slow and large, so a runtime calls it only when it has nothing cached. Picklable."""
     ranges: Path | None = None
     """A table of activation ranges, for a runtime that can use int8."""
+
+
+def sized_graph(path: Path, shape: Sequence[int]) -> "ModelProto":
+    """The graph with the open dimensions of its first input fixed, which runtimes need in order to be quick."""
+    from onnx import load
+
+    model = load(path)
+    dimensions = model.graph.input[0].type.tensor_type.shape.dim
+    taken = [dimension.dim_value or size for dimension, size in zip(dimensions, shape, strict=False)]
+    if taken != list(shape):
+        raise ValueError(f"its graph takes {taken}, where its config gives {list(shape)}")
+    for dimension, size in zip(dimensions, shape, strict=True):
+        dimension.dim_value = size
+    return model

@@ -186,9 +186,15 @@ def review_queue(ledger: Ledger, workspace: str, after: int, most: int) -> list[
 
 def latest_results(ledger: Ledger, stands_for: str) -> Iterator[PhotoRow]:
     """For each target of a run, the last photo to end with a result, if that result answers this fingerprint."""
-    ended = photos.c.state.in_([PhotoState.SUCCEEDED, PhotoState.FAILED])
-    latest = sa.select(sa.func.max(photos.c.key)).where(ended).group_by(photos.c.target)
-    query = sa.select(photos).join(batches).where(photos.c.key.in_(latest), batches.c.stands_for == stands_for)
+    results, later = [PhotoState.SUCCEEDED, PhotoState.FAILED], photos.alias()
+    outdated = sa.exists().where(
+        later.c.target == photos.c.target, later.c.key > photos.c.key, later.c.state.in_(results)
+    )
+    query = (
+        sa.select(photos)
+        .join(batches)
+        .where(photos.c.state.in_(results), ~outdated, batches.c.stands_for == stands_for)
+    )
     with ledger.reading() as connection:
         yield from map(PhotoRow._make, connection.execute(query))
 

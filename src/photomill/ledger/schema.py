@@ -147,6 +147,7 @@ photos = sa.Table(
     sa.CheckConstraint("published_at IS NULL OR (state = 'succeeded' AND moderation <> 'pending')", name="gated"),
     sa.CheckConstraint("attempts >= 0", name="attempts_not_negative"),
     sa.Index("photos_by_original", "sha256", sqlite_where=sa.text("sha256 IS NOT NULL")),
+    sa.Index("photos_by_target", "target", sqlite_where=sa.text("target IS NOT NULL")),
     sa.Index("photos_by_turn", "batch", "state", "eligible_at", "position"),
     sa.Index("photos_by_review", "batch", "finished_at", sqlite_where=AWAITS_REVIEW),
     sqlite_autoincrement=True,

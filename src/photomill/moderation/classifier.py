@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from photomill.cutout.pixels import Bytes, sigmoid
 from photomill.inference.graph import Floats
 from photomill.inference.hub import model_files
+from photomill.inference.pixels import Bytes, sigmoid
 from photomill.inference.preprocessing import CONFIG, Preprocessing
 from photomill.moderation.checks import Model
 from photomill.moderation.models import Scorer, network_of, read_graph

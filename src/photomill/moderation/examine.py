@@ -11,7 +11,7 @@ from photomill.moderation.checks import Check, Checks, Endpoint
 from photomill.moderation.pieces import pieces
 
 if TYPE_CHECKING:
-    from photomill.cutout.pixels import Bytes
+    from photomill.inference.pixels import Bytes
     from photomill.moderation.models import Scorer
 
 

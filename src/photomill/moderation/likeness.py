@@ -6,7 +6,7 @@ It sees only brightness, or a filter would get a rejected picture past it. A fal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from photomill.cutout.pixels import Bytes
+    from photomill.inference.pixels import Bytes
 
 _GRID = 64
 _WAVES = 16

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from photomill.cutout.pixels import Bytes
-from photomill.inference.graph import Graph, Network
+from photomill.inference.graph import Graph, Network, sized_graph
+from photomill.inference.pixels import Bytes
 from photomill.moderation.checks import Model
 
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ Scorer = Callable[[Bytes], dict[str, float]]
 
 def read_graph(path: Path, size: tuple[int, int]) -> tuple["ModelProto", str]:
     """The graph and its digest, which unlike the file's also covers weights that are kept beside it."""
-    from photomill.cutout.graphs import sized_graph
-
     graph = sized_graph(path, (1, 3, size[1], size[0]))
     return graph, hashlib.sha256(graph.SerializeToString(deterministic=True)).hexdigest()
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photomill.cutout.pixels import Bytes, planes, resized
 from photomill.domain.errors import UsageError
+from photomill.inference.pixels import Bytes, planes, resized
 from photomill.moderation.checks import Model
 from photomill.moderation.models import Scorer, network_of, read_graph
 

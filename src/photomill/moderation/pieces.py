@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from photomill.cutout.pixels import Bytes
+    from photomill.inference.pixels import Bytes
 
 ASPECT = 2
 """A piece is at most this many times as long as it is wide."""

@@ -8,7 +8,7 @@ import httpx
 from PIL import Image
 from pydantic import BaseModel, StrictFloat, ValidationError
 
-from photomill.cutout.pixels import Bytes
+from photomill.inference.pixels import Bytes
 from photomill.moderation.checks import Endpoint
 from photomill.moderation.models import Scorer
 

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from pydantic import ValidationError
 
+from photomill.domain.collector import collect_often
 from photomill.domain.errors import Outage, UsageError
 from photomill.domain.work import Failed, Outcome, Released, Succeeded, operation_id
 from photomill.ledger.claims import finish
@@ -150,6 +151,7 @@ def work(home: Home, workloads: Sequence[str], until_stdin_closes: bool) -> None
             pool.size.processes,
             card.name if card else "the CPU",
         )
+        collect_often()
         with on_stop_signal(worker.stop):
             worker.run(be_heard)
         with suppress(Outage):

@@ -72,7 +72,7 @@ def sheet_of(line: Line | None, data: bytes, recipe: Recipe, limits: Limits) -> 
     def counted() -> Iterator[Pixels]:
         nonlocal count
         try:
-            for view in chain(views(data, header, limits, CELL_SIDE), recipe_views(recipe, limits, CELL_SIDE)):
+            for view in chain(views(data, header, limits, CELL_SIDE), recipe_views(recipe, CELL_SIDE)):
                 for piece in pieces(view):
                     count += 1
                     yield piece

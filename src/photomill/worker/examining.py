@@ -34,7 +34,7 @@ def examine_photo(task: Task, data: bytes, header: Header, threads: int) -> tupl
     # The recipe's pictures are not hashed, or one rejection would hold back every photo with the same watermark.
     own = hashed(views(data, header, limits, checks.side))
     try:
-        verdict = examine(chain(own, recipe_views(task.method.recipe, limits, checks.side)), checks, threads)
+        verdict = examine(chain(own, recipe_views(task.method.recipe, checks.side)), checks, threads)
     except CannotAnswer as silence:
         reason = str(silence)
         if not task.last_attempt:

@@ -17,7 +17,7 @@ def warm_for(cutouts: bool) -> None:
 
 def warm(modules: Sequence[str]) -> None:
     """Start it without waiting, so that its imports overlap the caller's. Call this from the main thread."""
-    CONTEXT.set_forkserver_preload(["photomill.domain.collector", "photomill.worker.child", *modules])
+    CONTEXT.set_forkserver_preload(["photomill.worker.nursery_start", "photomill.worker.child", *modules])
     # NumPy would start a thread per core in every process.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Ctrl-C and service managers signal the whole process group, but only the supervisor decides when work stops.

@@ -277,6 +277,13 @@ def upgrade() -> None:
             "state = 'succeeded' AND moderation <> 'rejected' AND (moderation = 'pending' OR cutout_check = 'pending')"
         ),
     )
+    op.create_index(
+        "photos_by_target",
+        "photos",
+        ["target"],
+        sqlite_where=sa.text("target IS NOT NULL"),
+        postgresql_where=sa.text("target IS NOT NULL"),
+    )
     op.create_index("photos_by_turn", "photos", ["batch", "state", "eligible_at", "position"])
     op.create_table(
         "sessions",
