@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from photomill.client.ahead import ahead
 from photomill.client.client import Client
@@ -11,10 +12,12 @@ from photomill.domain.shapes import Batch, Error, Output, Photo
 from photomill.folder.entries import Entry
 from photomill.folder.names import output_paths
 from photomill.folder.output import OutputFolder
-from photomill.folder.placing import Placer
+from photomill.folder.placing import Loose, Placer
+from photomill.storage.keys import output_key
 from photomill.worker.reading import read_local
 
 _AT_ONCE = 6
+_PHOTOS_PER_COMMIT = 32
 
 
 def bring_home(
@@ -26,41 +29,46 @@ def bring_home(
         aside = photo.doubtful and photo.cutout_check is None
         return output_paths(targets[photo.position], output.rendition, output.media_type, aside)
 
-    def fetch(photo: Photo) -> tuple[Photo, list[str | bytes]]:
-        """For each output of a published photo, where it already is, or else its bytes."""
+    def fetch(photo: Photo) -> tuple[Photo, list[str | Loose]]:
+        """For each output of a published photo, where it already is, or else a download."""
+        target, origin = targets[photo.position], entries[photo.position].origin
+        found: list[str | Loose] = []
+        downloads = {}
         try:
-            return photo, [
-                placer.holding(paths(photo, output), targets[photo.position], output.sha256)
-                or client.download(photo, output.rendition)
-                for output in (photo.outputs if photo.published else ())
-            ]
+            for index, output in enumerate(photo.outputs if photo.published else ()):
+                key = output_key("download", str(photo.position), index)
+                if (path := placer.holding(paths(photo, output), target, output.sha256)) is None:
+                    downloads[key] = client.download(photo, output.rendition)
+                found.append(path or Loose(folder.store.path(key), paths(photo, output), target, origin))
         except ApiError as refusal:
             # It may have been taken down since it was listed.
             if refusal.code != "not_published" or (photo := client.photo(photo)).published:
                 raise
             return photo, []
+        folder.store.put(downloads)
+        return photo, found
 
-    def placed(photo: Photo, output: Output, found: str | bytes) -> Output:
-        if isinstance(found, bytes):
-            with folder.store.draft() as draft:
-                draft.write(found)
-                owner = targets[photo.position], entries[photo.position].origin
-                found = placer.place_draft(draft, paths(photo, output), *owner)
-        return output.model_copy(update={"path": found})
-
-    for photo, fetched in ahead(fetch, client.photos(batch), _AT_ONCE, _AT_ONCE):
-        changes: dict[str, object] = {}
-        if photo.published:
-            changes["outputs"] = [placed(photo, *pair) for pair in zip(photo.outputs, fetched, strict=True)]
-        else:
-            for output in photo.outputs:
+    fetched = ahead(fetch, client.photos(batch), _AT_ONCE, _PHOTOS_PER_COMMIT)
+    while group := list(islice(fetched, _PHOTOS_PER_COMMIT)):
+        placed = iter(placer.place([each for _, found in group for each in found if isinstance(each, Loose)]))
+        for photo, found in group:
+            for output in () if photo.published else photo.outputs:
                 placer.withdraw(paths(photo, output), targets[photo.position], output.sha256)
-        if came_empty(photo) and (source := entries[photo.position].source).kind != "url":
-            try:
-                read_local(source, folder.ledger.limits)
-            except PhotoError as error:
-                changes["error"] = Error(code=error.code, message=error.message, permanent=error.permanent)
-        yield photo.model_copy(update=changes)
+            yield _reported(folder, photo, [each if isinstance(each, str) else next(placed) for each in found], entries)
+
+
+def _reported(folder: OutputFolder, photo: Photo, paths: Sequence[str], entries: Sequence[Entry]) -> Photo:
+    changes: dict[str, object] = {}
+    if photo.published:
+        changes["outputs"] = [
+            each.model_copy(update={"path": at}) for each, at in zip(photo.outputs, paths, strict=True)
+        ]
+    if came_empty(photo) and (source := entries[photo.position].source).kind != "url":
+        try:
+            read_local(source, folder.ledger.limits)
+        except PhotoError as error:
+            changes["error"] = Error(code=error.code, message=error.message, permanent=error.permanent)
+    return photo.model_copy(update=changes)
 
 
 def previews(client: Client, photos: Iterable[Photo]) -> Iterator[tuple[bytes, bytes]]:

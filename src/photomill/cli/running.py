@@ -53,6 +53,7 @@ def run_sources(
         from photomill.cli.remote import run_remotely
 
         with _own(out.resolve(), settings) as folder:
+            take_over(folder)
             return run_remotely(server, folder, found, recipe, template, moderate is not False)
     moderate = bool(moderate)
     # Models are fetched before anything is written, so that a failed download leaves nothing behind.

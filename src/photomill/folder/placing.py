@@ -3,12 +3,12 @@
 import errno
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import BinaryIO
+from typing import NamedTuple
 
 from photomill.domain.errors import ErrorCode
 from photomill.domain.shapes import Error
@@ -26,6 +26,15 @@ _BLOCKED = (errno.EEXIST, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG, errno
 
 Known = dict[str, list[Placement]]
 """What the ledger holds for the slots that were read ahead."""
+
+
+class Loose(NamedTuple):
+    """A file, safely on disk, that belongs to no photo of this ledger: a report, or a server's output."""
+
+    file: Path
+    paths: Iterator[str]
+    owner: str = ""
+    origin: str = ""
 
 
 class Placer:
@@ -68,22 +77,23 @@ class Placer:
             for file in left:
                 file.unlink(missing_ok=True)
 
-    def place_draft(self, draft: BinaryIO, paths: Iterator[str], owner: str = "", origin: str = "") -> str:
-        """Move a file that belongs to no photo of this ledger, such as a report, to the first path that it may have."""
-        draft.flush()
-        os.fsync(draft.fileno())
-        written = Path(draft.name)
-        mine = Placement("", "", file_hash(written), owner, origin, origin)
-        wanted = next(paths)
-        if (path := self._first_free(chain([wanted], paths), mine, {}, {})) != wanted:
-            self.diverted.append((wanted, path))
-        place(self._folder.ledger, [mine._replace(slot=slot(path), path=path)])
-        self._make_folder_for(path)
-        written.replace(self._folder.root / path)
-        return path
+    def place(self, files: Sequence[Loose]) -> list[str]:
+        """Move each to the first of its paths that it may have."""
+        chosen: dict[str, Placement] = {}
+        with outage_on_error():
+            for file, paths, owner, origin in files:
+                mine, wanted = Placement("", "", file_hash(file), owner, origin, origin), next(paths)
+                if (path := self._first_free(chain([wanted], paths), mine, chosen, {})) != wanted:
+                    self.diverted.append((wanted, path))
+                chosen[slot(path)] = mine._replace(slot=slot(path), path=path)
+            place(self._folder.ledger, list(chosen.values()))
+            for loose, placed in zip(files, chosen.values(), strict=True):
+                self._make_folder_for(placed.path)
+                loose.file.replace(self._folder.root / placed.path)
+        return [placed.path for placed in chosen.values()]
 
     def holding(self, paths: Iterator[str], owner: str, sha256: str | None) -> str | None:
-        """The path that `place_draft` last gave these bytes, if a file is still there, edited or not."""
+        """The path that `place` last gave these bytes, if a file is still there, edited or not."""
         for path in takewhile(self._exists, paths):
             last = placed_at(self._folder.ledger, slot(path))[-1:]
             if [(placed.target, placed.sha256) for placed in last] == [(owner, sha256)]:

@@ -13,12 +13,12 @@ from photomill.domain.shapes import Batch, NamedError, Photo, Shape
 from photomill.folder.entries import file_source
 from photomill.folder.names import numbered
 from photomill.folder.output import OutputFolder
-from photomill.folder.placing import Placer
+from photomill.folder.placing import Loose, Placer
 from photomill.folder.sheet import Previews, Sheet
 from photomill.ledger.queries import list_photos, snapshot
 from photomill.ledger.rows import BatchRow
 from photomill.ledger.snapshots import photo_shape
-from photomill.storage.keys import preview_key
+from photomill.storage.keys import OUTPUTS, preview_key
 from photomill.storage.previews import unpack_previews
 
 _LAST_REPORTS = "reported.json"
@@ -74,7 +74,7 @@ def report_run(folder: OutputFolder, batch: BatchRow) -> Reports:
 
 def write_reports(folder: OutputFolder, batch: Batch, photos: Iterable[Photo], previews: Previews) -> Reports:
     """All three in one pass over the photos."""
-    sheet, errors, placer = Sheet(), [], Placer(folder)
+    sheet, errors = Sheet(), []
     with folder.store.draft() as json, folder.store.draft() as table, folder.store.draft() as page:
         table.write(_CSV_START.encode())
 
@@ -89,7 +89,11 @@ def write_reports(folder: OutputFolder, batch: Batch, photos: Iterable[Photo], p
         json.writelines(part.encode() for part in json_report(batch, noted()))
         page.writelines(part.encode() for part in sheet.html(batch, previews))
         drafts = {"json": json, "csv": table, "html": page}
-        paths = [placer.place_draft(draft, numbered("report", suffix)) for suffix, draft in drafts.items()]
+        for suffix, draft in drafts.items():
+            folder.store.put_draft(draft, f"{OUTPUTS}/{suffix}")
+    paths = Placer(folder).place(
+        [Loose(folder.store.path(f"{OUTPUTS}/{each}"), numbered("report", each)) for each in drafts]
+    )
     return Reports(
         revision=(batch.id, batch.revision),
         stamps=_stamps(folder, paths),
