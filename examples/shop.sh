@@ -7,3 +7,4 @@ photomill run "$1" --recipe marketplace --out listings
 
 # Cutouts in listings/needs-a-look are left out. listings/report.html shows them; copy the good ones up a folder.
 python3 -m zipfile -c listings.zip listings/*.jpg
+echo "listings.zip has $(ls listings/*.jpg | wc -l) photos. Those in listings/needs-a-look are not in it."
